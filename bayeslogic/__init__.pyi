@@ -1,0 +1,14 @@
+from . import models as models
+from . import shapes as shapes
+from .declare import Constraint as Constraint
+from .declare import Hypothesis as Hypothesis
+from .declare import Jeffreys as Jeffreys
+from .declare import Likelihood as Likelihood
+from .declare import ModifiedJeffreys as ModifiedJeffreys
+from .errors import BayesLogicError as BayesLogicError
+from .errors import ContradictionError as ContradictionError
+from .errors import ConvergenceError as ConvergenceError
+from .errors import DataError as DataError
+from .errors import InputError as InputError
+from .errors import ModelError as ModelError
+from .errors import TooLargeError as TooLargeError

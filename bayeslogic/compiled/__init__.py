@@ -1,0 +1,1 @@
+"""The one place that turns a ``pm.Model`` into fast functions, and caches them."""

@@ -1,0 +1,153 @@
+"""A frozen copy of what a ``pm.Model`` declares: all that the rest of the library reads of it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.logprob.basic import transformed_conditional_logp
+from pymc.logprob.transforms import Transform
+from pymc.model.core import BaseModel
+from pytensor.compile import SharedVariable
+from pytensor.graph.traversal import ancestors
+from pytensor.tensor import TensorVariable
+
+from bayeslogic.declare import STATES_SUFFIX
+from bayeslogic.errors import InputError
+
+type Graphs = Mapping[str, TensorVariable]
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """The generative graph of a model, by role and by name.
+
+    ``shared`` holds the values that the graph's shared variables had when the copy was made, so
+    that a later ``pm.set_data`` does not reach into a result.
+    """
+
+    free: Graphs
+    transforms: Mapping[str, Transform | None]
+    observed: Graphs
+    observations: Graphs
+    likelihoods: Graphs
+    constraints: Graphs
+    unmarked: Graphs
+    deterministics: Graphs
+    shared: Mapping[SharedVariable, np.ndarray] = field(default_factory=dict)
+    initvals: Mapping[str, np.ndarray] = field(default_factory=dict)
+    dims: Mapping[str, tuple[str | None, ...]] = field(default_factory=dict)
+    coords: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+
+    ROLES = (
+        "free",
+        "observed",
+        "observations",
+        "likelihoods",
+        "constraints",
+        "unmarked",
+        "deterministics",
+    )
+
+    @classmethod
+    def of(cls, model: pm.Model | None) -> "Blueprint":
+        """The blueprint of ``model``, or of the model of the enclosing ``with`` block."""
+        model = pm.Model.get_context(error_if_none=False) if model is None else model
+        if not isinstance(model, BaseModel):
+            raise InputError(
+                f"Expected a pm.Model, but got {type(model).__name__}. Pass the model that a "
+                "factory returns, as in infer(models.diagnostic_test()), or call this inside "
+                "`with model:`."
+            )
+        roles: dict[str | None, dict[str, TensorVariable]] = {"likelihood": {}, "prior": {}}
+        bare = roles.setdefault(None, {})
+        for term in model.potentials:
+            roles[getattr(term.tag, "role", None)][term.name] = term
+        if len(bare) == 1 and not model.observed_RVs and not roles["likelihood"]:
+            roles["likelihood"], bare = bare, {}
+        blueprint = cls(
+            free={rv.name: rv for rv in model.free_RVs},
+            transforms={rv.name: model.rvs_to_transforms[rv] for rv in model.free_RVs},
+            observed={rv.name: rv for rv in model.observed_RVs},
+            observations={rv.name: model.rvs_to_values[rv] for rv in model.observed_RVs},
+            likelihoods=roles["likelihood"],
+            constraints=roles["prior"],
+            unmarked=bare,
+            deterministics={each.name: each for each in model.deterministics},
+            initvals={
+                rv.name: np.asarray(value)
+                for rv, value in model.rvs_to_initial_values.items()
+                if value is not None and not isinstance(value, str | pt.Variable)
+            },
+            dims=dict(model.named_vars_to_dims),
+            coords={name: values for name, values in model.coords.items() if values is not None},
+        )
+        return replace(blueprint, shared=dict(_shared_values(blueprint.graphs())))
+
+    @property
+    def discrete(self) -> list[str]:
+        """Names of the discrete unknowns."""
+        return [name for name, rv in self.free.items() if not rv.dtype.startswith("float")]
+
+    @property
+    def states(self) -> dict[str, list[str]]:
+        """The state names of each variable that has them."""
+        return {
+            name: [str(state) for state in self.coords[name + STATES_SUFFIX]]
+            for name in [*self.free, *self.deterministics]
+            if name + STATES_SUFFIX in self.coords
+        }
+
+    def graphs(self) -> list[TensorVariable]:
+        """Every graph, in the order that ``with_graphs`` takes them back."""
+        return [graph for role in self.ROLES for graph in getattr(self, role).values()]
+
+    def with_graphs(self, graphs: Sequence[TensorVariable]) -> "Blueprint":
+        """The same declarations, standing for other graphs."""
+        remaining = iter(graphs)
+        roles: dict[str, Any] = {
+            role: {name: next(remaining) for name in getattr(self, role)} for role in self.ROLES
+        }
+        return replace(self, **roles)
+
+    def log_terms(
+        self, values: Graphs, transforms: Mapping[str, Transform | None]
+    ) -> dict[str, TensorVariable]:
+        """Each variable's and potential's elementwise log density, as a graph of ``values``.
+
+        ``values`` are root variables, one for each unknown, in the space of ``transforms``;
+        Jacobians are included. Parameter checks are still in the graphs.
+        """
+        named = {**self.free, **self.observed}
+        rvs_to_values = {named[name]: v for name, v in {**values, **self.observations}.items()}
+        rvs_to_transforms = {rv: transforms.get(name) for name, rv in named.items()}
+        densities = transformed_conditional_logp(
+            list(named.values()), rvs_to_values=rvs_to_values, rvs_to_transforms=rvs_to_transforms
+        )
+        potentials = {**self.likelihoods, **self.constraints, **self.unmarked}
+        terms = self.given(list(potentials.values()), values, transforms)
+        return dict(zip([*named, *potentials], [*densities, *terms], strict=True))
+
+    def given(
+        self,
+        graphs: Sequence[TensorVariable],
+        values: Graphs,
+        transforms: Mapping[str, Transform | None],
+    ) -> list[TensorVariable]:
+        """``graphs`` with the unknowns replaced by ``values``, and the observed by their data."""
+        named = {**self.free, **self.observed}
+        return pm.logprob.utils.replace_rvs_by_values(
+            list(graphs),
+            rvs_to_values={named[name]: v for name, v in {**values, **self.observations}.items()},
+            rvs_to_transforms={rv: transforms.get(name) for name, rv in named.items()},
+        )
+
+
+def _shared_values(graphs: list[TensorVariable]) -> Iterator[tuple[SharedVariable, np.ndarray]]:
+    for variable in ancestors(graphs):
+        if isinstance(variable, SharedVariable) and isinstance(variable, TensorVariable):
+            value = variable.get_value(borrow=True)
+            # Read-only arrays cannot change under us, and may be ten million events long.
+            yield variable, value.copy() if value.flags.writeable else value

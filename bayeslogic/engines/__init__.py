@@ -1,0 +1,1 @@
+"""Algorithms on arrays. They know nothing of spectra or of PyMC."""

@@ -1,0 +1,1 @@
+"""The verbs: choose an engine, check it, escalate, wrap the result."""

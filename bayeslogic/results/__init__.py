@@ -1,0 +1,1 @@
+"""What an inference returns: tables, propositions, plots and files."""

@@ -1,0 +1,1 @@
+"""Spectra: data, readers, the likelihood and event compression."""

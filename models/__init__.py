@@ -1,0 +1,1 @@
+"""Worked problems. Each factory returns a plain ``pm.Model`` and samples nothing."""

@@ -1,0 +1,20 @@
+import os
+from pathlib import Path
+
+import matplotlib
+import pytest
+from hypothesis import settings
+
+matplotlib.use("Agg")
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    """The folder of public data sets, which are not part of the project."""
+    beside = Path(__file__).parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("BAYESLOGIC_DATA", beside))
+    if not folder.is_dir():
+        pytest.skip("the public data sets are absent; BAYESLOGIC_DATA names their folder")
+    return folder
