@@ -5,8 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.distributions.continuous import BoundedContinuous
+from pymc.distributions.continuous import bounded_cont_transform
 from pymc.distributions.dist_math import check_parameters
+from pymc.distributions.transforms import _default_transform
 from pytensor.tensor import TensorLike, TensorVariable
 from pytensor.tensor.random.op import RandomVariable
 
@@ -105,9 +106,8 @@ class ReciprocalRV(RandomVariable):
         return lower + (lower + knee) * np.expm1(rng.uniform(0, decades, size))
 
 
-class _Reciprocal(BoundedContinuous):
+class _Reciprocal(pm.Continuous):
     rv_op = ReciprocalRV()
-    bound_args_indices = (2, 3)
 
     @classmethod
     def dist(cls, *parameters: TensorLike, **kwargs: object) -> TensorVariable:
@@ -124,3 +124,8 @@ class _Reciprocal(BoundedContinuous):
         inside = -pt.log(value + knee) - pt.log(pt.log1p((upper - lower) / (lower + knee)))
         logp = pt.switch((value >= lower) & (value <= upper), inside, -np.inf)
         return check_parameters(logp, lower + knee > 0, upper > lower, msg="0 < lower < upper")
+
+
+@_default_transform.register(ReciprocalRV)
+def _between_bounds(op: ReciprocalRV, rv: TensorVariable) -> object:
+    return bounded_cont_transform(op, rv, bound_args_indices=(2, 3))
