@@ -12,3 +12,6 @@ from .errors import DataError as DataError
 from .errors import InputError as InputError
 from .errors import ModelError as ModelError
 from .errors import TooLargeError as TooLargeError
+from .spectrum.data import Counts as Counts
+from .spectrum.data import Events as Events
+from .spectrum.data import Measurements as Measurements
