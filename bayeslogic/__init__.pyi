@@ -12,6 +12,9 @@ from .errors import DataError as DataError
 from .errors import InputError as InputError
 from .errors import ModelError as ModelError
 from .errors import TooLargeError as TooLargeError
+from .results.comparison import Comparison as Comparison
+from .results.evidence import Evidence as Evidence
+from .results.posterior import Posterior as Posterior
 from .spectrum.data import Counts as Counts
 from .spectrum.data import Events as Events
 from .spectrum.data import Measurements as Measurements

@@ -1,0 +1,223 @@
+"""Which model to bet on."""
+
+import math
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from bayeslogic.errors import ContradictionError, InputError, unknown_name
+
+from .average import average
+from .digits import exponential
+from .display import Block, Summarised, Summary, check_notes, log_number
+from .estimates import Estimate, odds_from_log
+from .evidence import Evidence
+from .posterior import Posterior
+from .sensitivity import Sensitivity
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# Words for odds of at least 150, 20 and 3 to 1: the steps of Kass and Raftery's scale.
+STRENGTHS = {150: "very strongly", 20: "strongly", 3: "moderately"}
+
+
+@dataclass(repr=False, eq=False)
+class Comparison(Summarised):
+    """The probabilities of rival models of the same data: the result of ``compare``.
+
+    Attributes
+    ----------
+    evidences, posteriors
+        Each model's ``Evidence`` and ``Posterior``, by name.
+    prior
+        Each model's probability before the data.
+    """
+
+    evidences: Mapping[str, Evidence]
+    prior: Mapping[str, float]
+    posteriors: Mapping[str, Posterior]
+    _: KW_ONLY
+    seed: int
+    rescaled: Callable[[str, str, float], tuple[float, float]] | None = None
+
+    @property
+    def log_probabilities(self) -> pd.Series:
+        """The natural log of each model's posterior probability, which never underflows."""
+        weights = np.array([self._log_weight(name) for name in self.evidences])
+        if np.isneginf(weights).all():
+            raise ContradictionError(
+                "The data are impossible under every model. Add one that fits."
+            )
+        weights -= weights.max()
+        logs = weights - np.logaddexp.reduce(weights)
+        return pd.Series(logs, index=list(self.evidences), name="log_probability")
+
+    @property
+    def probabilities(self) -> pd.Series:
+        """Each model's posterior probability."""
+        return self.log_probabilities.map(math.exp).rename("probability")
+
+    def log_odds(self, a: str, b: str) -> Estimate:
+        """The natural log of the posterior odds of model ``a`` against ``b``, with ``.error``."""
+        value = self._log_weight(a) - self._log_weight(b)
+        if math.isnan(value):
+            raise ContradictionError(f"Both {a!r} and {b!r} are impossible, so they have no odds.")
+        error = 0.0 if a == b else math.hypot(self.evidences[a].error, self.evidences[b].error)
+        return Estimate(value, error, log_number(value, error))
+
+    def odds(self, a: str, b: str) -> Estimate:
+        """The posterior odds of model ``a`` against ``b``, with ``.error``.
+
+        Past 1e308 the float is infinite, though it still prints in full: compute with ``log_odds``.
+        """
+        log_odds = self.log_odds(a, b)
+        return odds_from_log(float(log_odds), log_odds.error)
+
+    def average(self) -> Posterior:
+        """The posterior over all the models, each weighted by its probability.
+
+        It has the variables that all the probable models share, and one more, ``model``, whose
+        states are the models' names.
+        """
+        errors = [evidence.error for evidence in self.evidences.values()]
+        return average(self.probabilities.to_dict(), errors, self.posteriors, self.seed)
+
+    def sensitivity(
+        self,
+        model: str,
+        variable: str,
+        factors: Sequence[float] = (0.1, 0.3, 1, 3, 10),
+        against: str | None = None,
+    ) -> Sensitivity:
+        """How the odds for a model move as one of its priors is widened or narrowed.
+
+        Parameters
+        ----------
+        model, variable
+            Whose prior to change. The other models keep theirs.
+        factors
+            What to multiply the prior's width by. Each costs one more evidence.
+        against
+            The rival; by default, the most probable of the other models.
+        """
+        self._log_weight(model)
+        rivals = [name for name in self._ranking() if name != model]
+        if against not in (None, *rivals) or not rivals:
+            raise unknown_name(f"rival of {model!r} called", against, rivals)
+        rival = rivals[0] if against is None else against
+        own = self.evidences[model]
+        if own.priors and variable not in own.priors:
+            raise unknown_name(f"prior in {model!r} for", variable, own.priors)
+        if len(factors) == 0 or not all(0 < factor < math.inf for factor in factors):
+            raise InputError(f"The factors must be positive and finite, but they are {factors}.")
+        if self.rescaled is None:
+            raise InputError(
+                "Changing a prior needs the models, which a saved comparison does not hold. "
+                "Call compare on them again."
+            )
+        base = self.log_odds(model, rival) - own.log_z
+        rows = {}
+        for factor in sorted(set(map(float, factors))):
+            changed = self.rescaled(model, variable, factor) if factor != 1 else None
+            log_z, error = changed or (own.log_z, own.error)
+            rows[factor] = (base + log_z, math.hypot(error, self.evidences[rival].error))
+        return Sensitivity(model, rival, variable, own.priors.get(variable, ""), rows)
+
+    def summary(self) -> Summary:
+        """The verdict, each model's probability, fit and Ockham factor, and every prior."""
+        parts = {name: evidence.summary().record for name, evidence in self.evidences.items()}
+        table = self._table()
+        priors = [
+            (str(name), variable, prior)
+            for name, evidence in self.evidences.items()
+            for variable, prior in evidence.priors.items()
+        ]
+        notes = [
+            " ".join([f"{name}: {e.method}.", *check_notes(e.checks, e.compression_error)])
+            for name, e in self.evidences.items()
+        ]
+        verdict = self._verdict()
+        models = {name: {**parts[name], **row} for name, row in table.to_dict("index").items()}
+        return Summary(
+            verdict,
+            [self._block(), Block(("model", "variable", "prior"), priors)],
+            [*notes, f"ln Z = best-fit ln L + ln Ockham factor. Seed {self.seed}."],
+            table,
+            {"verdict": verdict, "seed": int(self.seed), "models": models},
+        )
+
+    def plot(self) -> "Figure":
+        """Draw the models' probabilities, and the fit and Ockham factor behind each."""
+        from .plots.odds import plot_comparison
+
+        return plot_comparison(self._table())
+
+    def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Write a netCDF file, which ``load`` opens, with every model's posterior."""
+        from .storage import save
+
+        save(self, path, overwrite)
+
+    def _log_weight(self, name: str) -> float:
+        if name not in self.evidences:
+            raise unknown_name("model", name, self.evidences)
+        prior = self.prior[name]
+        return float(self.evidences[name].log_z + math.log(prior)) if prior else -math.inf
+
+    def _ranking(self) -> list[str]:
+        return sorted(self.evidences, key=self._log_weight, reverse=True)
+
+    def _table(self) -> pd.DataFrame:
+        rows = {name: evidence.numbers() for name, evidence in self.evidences.items()}
+        table = pd.DataFrame.from_dict(rows, orient="index", dtype=float)
+        p = self.probabilities.to_numpy()
+        # Row i holds the derivatives of probability i by each ln Z.
+        slopes = p[:, None] * (np.eye(p.size) - p)
+        table.insert(0, "prior", [float(self.prior[name]) for name in rows])
+        table.insert(1, "probability", p)
+        table.insert(2, "probability_error", np.linalg.norm(slopes * table["error"].values, axis=1))
+        table.insert(3, "log_probability", self.log_probabilities.to_numpy())
+        return table.rename_axis("model")
+
+    def _block(self) -> Block:
+        logs, best = self.log_probabilities, self._ranking()[0]
+        rows = []
+        for name in self._ranking():
+            evidence = self.evidences[name]
+            split = (evidence.max_log_likelihood, evidence.log_ockham)
+            log_rest = np.logaddexp.reduce(logs.drop(name).to_numpy())
+            rows.append(
+                (
+                    str(name),
+                    f"{self.prior[name]:.4g}",
+                    _probability(logs[name], log_rest),
+                    "" if name == best else repr(self.log_odds(name, best)),
+                    log_number(evidence.log_z, evidence.error),
+                    *("" if part is None else f"{part:z.2f}" for part in split),
+                )
+            )
+        header = ("model", "P before", "P after", "ln odds to best", "ln Z", "best-fit ln L")
+        return Block((*header, "ln Ockham"), rows)
+
+    def _verdict(self) -> str:
+        best, *others = self._ranking()
+        if not others or self._log_weight(others[0]) == -math.inf:
+            return f"{best!r} is the only possible model of those given."
+        log_odds = self.log_odds(best, others[0])
+        rival = f"{others[0]!r}{', the next best' if len(others) > 1 else ''}"
+        figures = f"odds {exponential(log_odds)} to 1 (ln odds {log_odds!r})"
+        for threshold, strength in STRENGTHS.items():
+            if log_odds >= math.log(threshold):
+                return f"{best!r} is {strength} favoured over {rival}: {figures}."
+        return f"There is little to choose between {best!r} and {rival}: {figures}."
+
+
+def _probability(log_true: float, log_false: float) -> str:
+    if -math.inf < log_false < math.log(1e-3):
+        return f"1 - {exponential(log_false, 2)}"
+    return exponential(log_true)

@@ -1,0 +1,115 @@
+"""Single numbers of a variable: finding them by name, labelling them, and their states."""
+
+import ast
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayeslogic.errors import InputError, unknown_name
+
+from .belief import Belief, Chance, Element, Variable
+
+
+@dataclass(frozen=True)
+class Equals:
+    """The statement that an element has a value."""
+
+    element: Element
+    value: int
+
+    @property
+    def elements(self) -> frozenset[Element]:
+        """The one element."""
+        return frozenset([self.element])
+
+    def __call__(self, values: Mapping[str, np.ndarray]) -> np.ndarray:
+        name, index = self.element
+        return values[name][:, *index] == self.value
+
+
+def check_name(name: str, variables: Mapping[str, Variable], withheld: Mapping[str, str]) -> None:
+    """Refuse a name that is not one of the variables."""
+    if name in withheld:
+        raise InputError(withheld[name])
+    if name not in variables:
+        raise unknown_name("variable", name, variables)
+
+
+def find_element(
+    text: str, variables: Mapping[str, Variable], withheld: Mapping[str, str]
+) -> Element:
+    """The variable and index that ``"x"``, ``"x[0, 1]"`` or ``"x['label']"`` stands for."""
+    # A PyMC variable stands for its name.
+    text = str(getattr(text, "name", text))
+    name, bracket, inside = text.rpartition("[")
+    if text in variables or not bracket or not inside.endswith("]"):
+        check_name(text, variables, withheld)
+        return text, ()
+    check_name(name, variables, withheld)
+    try:
+        keys = ast.literal_eval(f"[{inside}")
+    except (ValueError, SyntaxError, TypeError):
+        raise InputError(
+            f"An index is a whole number or a quoted label, as in {name}[0], but got {text!r}."
+        ) from None
+    return name, tuple(position(name, variables[name], *each) for each in enumerate(keys))
+
+
+def labels(variable: Variable, axis: int) -> list[Any]:
+    """The labels along one axis, or none."""
+    dim = variable.dims[axis] if axis < len(variable.dims) else None
+    return list(variable.coords.get(dim, ())) if dim else []
+
+
+def position(name: str, variable: Variable, axis: int, key: object) -> int:
+    """The place along an axis of a label or of a position, which may count from the end."""
+    if axis >= len(variable.shape):
+        raise InputError(f"{name!r} has shape {variable.shape}, so it takes fewer indices.")
+    if isinstance(key, str):
+        known = [str(label) for label in labels(variable, axis)]
+        if key not in known:
+            raise unknown_name(f"label of {name!r} called", key, known)
+        return known.index(key)
+    size = variable.shape[axis]
+    if type(key) is not int or not -size <= key < size:
+        raise InputError(f"An index of {name!r} is a whole number, 0 to {size - 1}, not {key!r}.")
+    return key % size
+
+
+def element_names(name: str, variable: Variable) -> dict[tuple[int, ...], str]:
+    """Every element's name, in the form that propositions take."""
+    if not variable.shape:
+        return {(): name}
+    keys = [_keys(labels(variable, axis), size) for axis, size in enumerate(variable.shape)]
+    return {
+        index: f"{name}[{', '.join(axis[i] for axis, i in zip(keys, index, strict=True))}]"
+        for index in np.ndindex(variable.shape)
+    }
+
+
+def state_chances(
+    belief: Belief, element: Element, variable: Variable, most: int
+) -> dict[str | int, Chance]:
+    """The chance of each named state, or of each of at most ``most`` whole values; or none."""
+    name, index = element
+    if len(index) != len(variable.shape) or not (variable.discrete or variable.states):
+        return {}
+    codes: dict[str | int, int] = {state: code for code, state in enumerate(variable.states)}
+    if not codes:
+        low, high = belief.quantiles(name, [1e-15, 1 - 1e-15])[:, *index]
+        if not high - low < most or low % 1 or high % 1:
+            return {}
+        values = (0, 1) if low >= 0 and high <= 1 else range(int(low), int(high) + 1)
+        codes = {value: value for value in values}
+    found = {state: belief.chance(Equals(element, code), None) for state, code in codes.items()}
+    chances = {state: chance for state, chance in found.items() if chance is not None}
+    # A discrete Deterministic may take fractional values between whole ends.
+    return chances if sum(chance.true for chance in chances.values()) > 1 - 1e-6 else {}
+
+
+def _keys(known: list[Any], size: int) -> list[str]:
+    if len(set(known)) == size and all(isinstance(label, str) for label in known):
+        return [repr(str(label)) for label in known]
+    return [str(i) for i in range(size)]

@@ -1,0 +1,240 @@
+"""What is believed after the data."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import xarray as xr
+
+from bayeslogic.errors import ContradictionError, InputError, unknown_name
+
+from . import estimates, intervals
+from .belief import Belief, Chance, Element, Variable
+from .display import Summarised, Summary
+from .draws import pooled
+from .elements import find_element, state_chances
+from .estimates import Estimate
+from .sources import FittedSpectrum, Source
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+    from .propositions import Proposition
+
+
+@dataclass(repr=False, eq=False)
+class Posterior(Summarised):
+    """What is believed after the data: the result of ``infer``.
+
+    Wherever a method takes a name, one element of a vector will do too: ``"x[0]"``, or
+    ``"x['label']"`` along a labelled dimension. Scalars come back as floats, others as arrays.
+
+    Attributes
+    ----------
+    variables
+        The shape, states and prior of each unknown and Deterministic, by name.
+    method
+        The engine that ran.
+    seed
+        The seed that reproduces the result.
+    checks
+        The engine's diagnostics, such as ``ess`` (the smallest) and ``r_hat`` (the largest).
+    compression_error
+        The error that compressing the events made in the log likelihood, in nats.
+    log_z
+        The natural log of the evidence, where the engine gives it on the way.
+    """
+
+    belief: Belief
+    variables: Mapping[str, Variable]
+    _: KW_ONLY
+    method: str
+    seed: int
+    checks: Mapping[str, float] = field(default_factory=dict)
+    compression_error: float | None = None
+    log_z: float | None = None
+    sample_stats: Mapping[str, np.ndarray] = field(default_factory=dict)
+    observed: Mapping[str, np.ndarray] = field(default_factory=dict)
+    spectra: Mapping[str, FittedSpectrum] = field(default_factory=dict)
+    source: Source | None = None
+    withheld: Mapping[str, str] = field(default_factory=dict)
+    """Names that the result cannot speak of, each with the reason."""
+
+    @cached_property
+    def idata(self) -> xr.DataTree:
+        """The draws, sampler statistics and observed data, as ArviZ takes them."""
+        from .idata import to_idata
+
+        return to_idata(self)
+
+    def draws(self, name: str) -> np.ndarray:
+        """The draws of all chains, of shape (sample, *shape). Named states are their codes."""
+        variable, index = find_element(name, self.variables, self.withheld)
+        return pooled(self.belief.draws()[variable])[:, *index].copy()
+
+    def mean(self, name: str) -> Any:
+        """The posterior mean."""
+        variable, index = self._numeric(name)
+        return _plain(self.belief.moments(variable)[0], index)
+
+    def sd(self, name: str) -> Any:
+        """The posterior standard deviation."""
+        variable, index = self._numeric(name)
+        return _plain(self.belief.moments(variable)[1], index)
+
+    def interval(
+        self, name: str, prob: float = 0.9, *, kind: Literal["eti", "hdi"] = "eti"
+    ) -> tuple[Any, Any]:
+        """The credible interval (low, high) that holds ``prob`` of the posterior.
+
+        ``kind`` is "eti" for equal tails, or "hdi" for the shortest interval. An interval that
+        reaches further into a tail than the draws resolve is refused.
+        """
+        kinds = {"eti": intervals.equal_tailed, "hdi": intervals.shortest}
+        if kind not in kinds:
+            raise unknown_name("kind of interval", kind, kinds)
+        variable, index = self._numeric(name)
+        low, high = kinds[kind](self.belief, variable, prob)
+        return _plain(low, index), _plain(high, index)
+
+    def upper_limit(self, name: str, prob: float = 0.9) -> Any:
+        """The value that the variable lies below with probability ``prob``.
+
+        A limit depends on the prior: quote it with ``variables[name].prior``.
+        """
+        variable, index = self._numeric(name)
+        return _plain(intervals.limit(self.belief, variable, prob, upper=True), index)
+
+    def lower_limit(self, name: str, prob: float = 0.9) -> Any:
+        """The value that the variable lies above with probability ``prob``."""
+        variable, index = self._numeric(name)
+        return _plain(intervals.limit(self.belief, variable, prob, upper=False), index)
+
+    def prob(self, proposition: "Proposition", given: "Proposition | None" = None) -> Estimate:
+        """The probability of a proposition, if need be given another.
+
+        Parameters
+        ----------
+        proposition, given
+            A string in the variables' names, such as ``"60 < H0 < 80"``, ``"rain and not wet"``
+            or ``"model == 'M1'"``; or a function whose arguments are named after variables.
+
+        Returns
+        -------
+        float
+            With ``.error``, the Monte Carlo error, which is zero for an exact result.
+        """
+        return estimates.probability(self._chance(proposition, given))
+
+    def odds(self, proposition: "Proposition", given: "Proposition | None" = None) -> Estimate:
+        """The odds for a proposition against its negation. See ``prob``."""
+        return estimates.odds(self._chance(proposition, given))
+
+    def probabilities(self, name: str) -> "pd.Series":
+        """The probability of each state or value of a discrete variable."""
+        import pandas as pd
+
+        element = find_element(name, self.variables, self.withheld)
+        chances = state_chances(self.belief, element, self.variables[element[0]], most=1000)
+        if not chances:
+            raise InputError(
+                f"Only one discrete number with at most 1000 values has a table of probabilities, "
+                f"and {name!r} is not one. Name one element, or use prob() or interval()."
+            )
+        return pd.Series({state: chance.true for state, chance in chances.items()}, name=name)
+
+    def signal_probability(
+        self, component: str | Sequence[str] | None = None, spectrum: str | None = None
+    ) -> np.ndarray:
+        """Each event's probability of belonging to the given components of a spectrum.
+
+        Parameters
+        ----------
+        component
+            One label or several; by default, all that do not contain "background".
+        spectrum
+            Its name, if the model has several.
+
+        Returns
+        -------
+        ndarray
+            One value for each event in the range, or for Counts, for an event in each bin.
+        """
+        from .spectra import choose_spectrum, membership
+
+        return membership(choose_spectrum(self.spectra, spectrum), component)
+
+    def summary(self, prob: float = 0.9) -> Summary:
+        """The verdict, the estimates with ``prob`` intervals, the priors and the checks."""
+        from .summary import summarise
+
+        return summarise(self, prob)
+
+    def plot(
+        self,
+        kind: str | None = None,
+        *,
+        names: str | Sequence[str] | None = None,
+        spectrum: str | None = None,
+        bins: int | None = None,
+        log: bool = False,
+    ) -> "Figure":
+        """Draw the fitted spectra if there are any, or else the marginal posteriors.
+
+        Parameters
+        ----------
+        kind
+            "spectrum", "marginals", "joint", "trace", "update" (prior, likelihood and posterior),
+            "updates" (the posterior after each batch of data) or "predictive" (what each
+            hypothesis predicts, and the value measured).
+        names
+            The variables to show; by default, the unknowns.
+        spectrum, bins, log
+            For spectra: which one (by default all), the number of bins for Events, and whether
+            the vertical axis is logarithmic.
+        """
+        from .plots import plot_posterior
+
+        return plot_posterior(self, kind, names, spectrum, bins, log)
+
+    def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Write a netCDF file, which ``load`` and ArviZ open."""
+        from .storage import save
+
+        save(self, path, overwrite)
+
+    def _numeric(self, name: str) -> Element:
+        variable, index = find_element(name, self.variables, self.withheld)
+        if states := self.variables[variable].states:
+            raise InputError(
+                f"The states of {name!r} are names, not numbers. Ask for probabilities({name!r}) "
+                f'or prob("{name} == {states[0]!r}").'
+            )
+        return variable, index
+
+    def _chance(self, proposition: "Proposition", given: "Proposition | None") -> Chance:
+        from .propositions import describe, parse
+
+        statement = parse(proposition, self.variables, self.withheld)
+        condition = None if given is None else parse(given, self.variables, self.withheld)
+        chance = self.belief.chance(statement, condition)
+        if chance is not None:
+            return chance
+        if size := intervals.sample_size(self.belief):
+            raise ContradictionError(
+                f"No draw, of {size}, satisfies the condition {describe(given)}: it is impossible "
+                "or too rare to condition on. Loosen it, or put it in the model as a Constraint."
+            )
+        raise ContradictionError(
+            f"The condition {describe(given)} has probability zero: it contradicts itself, the "
+            "model or the data. Nothing follows from it; loosen it."
+        )
+
+
+def _plain(values: np.ndarray, index: tuple[int, ...]) -> Any:
+    chosen = np.asarray(values)[index]
+    return float(chosen) if chosen.ndim == 0 else chosen.copy()
