@@ -15,6 +15,7 @@ from .errors import TooLargeError as TooLargeError
 from .results.comparison import Comparison as Comparison
 from .results.evidence import Evidence as Evidence
 from .results.posterior import Posterior as Posterior
+from .results.storage import load as load
 from .spectrum.data import Counts as Counts
 from .spectrum.data import Events as Events
 from .spectrum.data import Measurements as Measurements

@@ -1,0 +1,146 @@
+"""Format version 1: a result as a JSON record and named groups of arrays, and back.
+
+A posterior has ArviZ's groups ``posterior``, ``sample_stats`` and ``observed_data``, and beside
+them ``belief`` and ``spectra/<i>/{data,prediction}``. A comparison has one posterior under each
+``models/<i>/``, and a model average has its models' beliefs under ``parts/<i>/``.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from bayeslogic.spectrum import data
+
+from .belief import Belief, Variable
+from .comparison import Comparison
+from .draws import Draws
+from .evidence import Evidence
+from .idata import group
+from .mixture import Mixture
+from .posterior import Posterior
+from .spectra import StoredSpectrum
+
+type Result = Posterior | Evidence | Comparison
+type Groups = dict[str, xr.Dataset]
+type _Record = dict[str, Any]
+
+_BELIEFS: dict[str, type[Belief]] = {Draws.kind: Draws}
+_POSTERIOR_FIELDS = ("method", "seed", "checks", "compression_error", "log_z", "withheld")
+
+
+def pack(result: Result, groups: Groups) -> _Record:
+    """The result's record. Its arrays are added to ``groups``."""
+    if isinstance(result, Evidence):
+        return {"type": "Evidence", "fields": _fields(result)}
+    if isinstance(result, Posterior):
+        return {"type": "Posterior", **_pack_posterior(result, groups, "")}
+    models = [
+        {
+            "name": name,
+            "prior": result.prior[name],
+            "evidence": _fields(evidence),
+            # A model that the data rule out altogether has no posterior.
+            "posterior": _pack_posterior(result.posteriors[name], groups, f"models/{i}/")
+            if evidence.log_z > -np.inf
+            else None,
+        }
+        for i, (name, evidence) in enumerate(result.evidences.items())
+    ]
+    return {"type": "Comparison", "seed": result.seed, "models": models}
+
+
+def unpack(record: _Record, groups: Groups) -> Result:
+    """The inverse of ``pack``."""
+    if record["type"] == "Evidence":
+        return Evidence(**record["fields"])
+    if record["type"] == "Posterior":
+        return _unpack_posterior(record, groups, "")
+    models = record["models"]
+    return Comparison(
+        {model["name"]: Evidence(**model["evidence"]) for model in models},
+        {model["name"]: model["prior"] for model in models},
+        {
+            model["name"]: _unpack_posterior(model["posterior"], groups, f"models/{i}/")
+            for i, model in enumerate(models)
+            if model["posterior"]
+        },
+        seed=record["seed"],
+    )
+
+
+def _pack_posterior(posterior: Posterior, groups: Groups, at: str) -> _Record:
+    if posterior.sample_stats:
+        groups[f"{at}sample_stats"] = group(posterior.sample_stats, {})
+    if posterior.observed:
+        groups[f"{at}observed_data"] = group(posterior.observed, {}, leading=())
+    for i, spectrum in enumerate(posterior.spectra.values()):
+        groups[f"{at}spectra/{i}/data"] = spectrum.data.to_dataset()
+        groups[f"{at}spectra/{i}/prediction"] = spectrum.predict()
+    variables = {
+        name: _fields(variable) | {"coords": {k: list(v) for k, v in variable.coords.items()}}
+        for name, variable in posterior.variables.items()
+    }
+    return {
+        "fields": _fields(posterior, _POSTERIOR_FIELDS),
+        "variables": variables,
+        "spectra": list(posterior.spectra),
+        "belief": _pack_belief(posterior.belief, posterior.variables, groups, at),
+    }
+
+
+def _unpack_posterior(record: _Record, groups: Groups, at: str) -> Posterior:
+    variables = {
+        name: Variable(**{k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()})
+        for name, fields in record["variables"].items()
+    }
+    spectra = {
+        name: StoredSpectrum(
+            data.from_dataset(groups[f"{at}spectra/{i}/data"]),
+            groups[f"{at}spectra/{i}/prediction"],
+        )
+        for i, name in enumerate(record["spectra"])
+    }
+    stats, observed = (
+        {str(name): array.values for name, array in groups.get(at + key, xr.Dataset()).items()}
+        for key in ("sample_stats", "observed_data")
+    )
+    return Posterior(
+        _unpack_belief(record["belief"], groups, at),
+        variables,
+        sample_stats=stats,
+        observed=observed,
+        spectra=spectra,
+        **record["fields"],
+    )
+
+
+def _pack_belief(
+    belief: Belief, variables: Mapping[str, Variable], groups: Groups, at: str
+) -> _Record:
+    groups[f"{at}posterior"] = group(belief.draws(), variables)
+    if (rest := belief.to_dataset()).variables or rest.attrs:
+        groups[f"{at}belief"] = rest
+    parts = belief.parts if isinstance(belief, Mixture) else {}
+    return {
+        "kind": belief.kind,
+        "names": list(belief.draws()),
+        "parts": {i: _pack_belief(p, {}, groups, f"{at}parts/{i}/") for i, p in parts.items()},
+    }
+
+
+def _unpack_belief(record: _Record, groups: Groups, at: str) -> Belief:
+    draws = {name: groups[f"{at}posterior"][name].values for name in record["names"]}
+    rest = groups.get(f"{at}belief", xr.Dataset())
+    if record["kind"] != Mixture.kind:
+        return _BELIEFS[record["kind"]].from_dataset(rest, draws)
+    parts = {
+        int(i): _unpack_belief(p, groups, f"{at}parts/{i}/") for i, p in record["parts"].items()
+    }
+    return Mixture.from_dataset(rest, draws, parts)
+
+
+def _fields(holder: object, names: Iterable[str] | None = None) -> _Record:
+    values = {name: getattr(holder, name) for name in names or vars(holder)}
+    return {name: dict(v) if isinstance(v, Mapping) else v for name, v in values.items()}

@@ -1,0 +1,123 @@
+"""What a fitted spectrum says: how good the fit is, and which events are signal."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from bayeslogic.errors import InputError, unknown_name
+
+from .sources import FittedSpectrum
+
+REJECTED, DOUBTFUL = 0.001, 0.01
+
+
+@dataclass(frozen=True)
+class StoredSpectrum:
+    """A fitted spectrum without its model, as a file holds it."""
+
+    data: Any
+    prediction: xr.Dataset
+
+    def predict(self, bins: int | None = None) -> xr.Dataset:
+        """The stored prediction. Events can be binned anew, from the stored curves."""
+        stored = self.prediction
+        if bins is None or stored.attrs["kind"] != "events":
+            return stored
+        lengths = np.diff(self.data.intervals).ravel()
+        shares = np.maximum(1, np.round(bins * lengths / lengths.sum())).astype(int)
+        pieces = [np.linspace(*e, n + 1) for e, n in zip(self.data.intervals, shares, strict=True)]
+        lower = np.concatenate([edges[:-1] for edges in pieces])
+        upper = np.concatenate([edges[1:] for edges in pieces])
+        observed = np.concatenate([np.histogram(self.data.values, edges)[0] for edges in pieces])
+        total = stored["density"].values.sum(axis=1)
+        return stored.drop_dims("bin").assign(
+            lower=("bin", lower),
+            upper=("bin", upper),
+            observed=("bin", observed),
+            expected=(("sample", "bin"), _integrals(stored["x"].values, total, lower, upper)),
+        )
+
+
+def choose_spectrum(spectra: Mapping[str, FittedSpectrum], name: str | None) -> FittedSpectrum:
+    """The spectrum of that name, or the only one."""
+    if not spectra:
+        raise InputError("This needs a model with a Spectrum, and the result's model has none.")
+    if name is None and len(spectra) > 1:
+        raise InputError(f"There are several spectra. Give spectrum= one of: {', '.join(spectra)}.")
+    if name is not None and name not in spectra:
+        raise unknown_name("spectrum", name, spectra)
+    return spectra[next(iter(spectra)) if name is None else name]
+
+
+def goodness(spectrum: FittedSpectrum) -> dict[str, Any]:
+    """The goodness of fit, with its verdict: "adequate", "doubtful" or "rejected"."""
+    attrs = spectrum.predict().attrs
+    numbers = {name: float(attrs[name]) for name in ("p_value", "deviance", "dof")}
+    p = numbers["p_value"]
+    verdict = "rejected" if p < REJECTED else "adequate" if p >= DOUBTFUL else "doubtful"
+    return {**numbers, "verdict": verdict}
+
+
+def goodness_in_words(name: str, fit: Mapping[str, Any]) -> str:
+    """One or two sentences on a spectrum's goodness of fit."""
+    p = f"p = {fit['p_value']:.2g}" if fit["p_value"] >= REJECTED else f"p < {REJECTED}"
+    figures = f"{p}, deviance {fit['deviance']:.1f} for {fit['dof']:.0f} degrees of freedom"
+    return {
+        "adequate": f"The model describes the spectrum {name!r} ({figures}).",
+        "doubtful": f"The fit to the spectrum {name!r} is doubtful ({figures}). See its pulls.",
+        "rejected": f"The model does not describe the spectrum {name!r} ({figures}). The numbers "
+        "below assume that it does: see the pulls in plot(), and try other shapes.",
+    }[fit["verdict"]]
+
+
+def membership(spectrum: FittedSpectrum, component: str | Sequence[str] | None) -> np.ndarray:
+    """The posterior mean of the components' share, at each event or in each bin."""
+    prediction = spectrum.predict()
+    kind, x = prediction.attrs["kind"], prediction["x"].values
+    if kind == "measurements":
+        raise InputError("Only Events and Counts are made of events; these data are Measurements.")
+    chosen = _chosen([str(label) for label in prediction["component"].values], component)
+    density = prediction["density"].values
+    part, total = density.sum(axis=1, where=chosen[:, None]), density.sum(axis=1)
+    if kind == "counts":
+        edges = prediction["lower"].values, prediction["upper"].values
+        part, total = _integrals(x, part, *edges), _integrals(x, total, *edges)
+    share = np.divide(part, total, out=np.zeros_like(part), where=total > 0).mean(axis=0)
+    if np.any((share < -1e-6) | (share > 1 + 1e-6)):
+        raise InputError(
+            "A component is negative, so its share of the events is not a probability. "
+            "Give the yields priors that keep them positive."
+        )
+    share = share.clip(0, 1)
+    return share if kind == "counts" else np.interp(spectrum.data.values, x, share)
+
+
+def _chosen(labels: list[str], component: str | Sequence[str] | None) -> np.ndarray:
+    if component is None:
+        is_signal = np.array(["background" not in label.lower() for label in labels])
+        if is_signal.all() and len(labels) > 1:
+            raise InputError(
+                "No component's label says 'background', so it is unclear which are signal. "
+                f"Give component= one or more of: {', '.join(labels)}."
+            )
+        return is_signal
+    wanted = [component] if isinstance(component, str) else list(component)
+    for label in wanted:
+        if label not in labels:
+            raise unknown_name("component", label, labels)
+    return np.isin(labels, wanted)
+
+
+def _integrals(
+    x: np.ndarray, curves: np.ndarray, lower: np.ndarray, upper: np.ndarray
+) -> np.ndarray:
+    """The integral of each piecewise linear curve over each bin."""
+    knots = np.union1d(x, [lower, upper])
+    heights = np.array([np.interp(knots, x, curve) for curve in curves])
+    areas = np.pad((heights[:, 1:] + heights[:, :-1]) / 2 * np.diff(knots), [(0, 0), (0, 1)])
+    # Summed bin by bin, since differences of a running sum would lose the faint bins.
+    bounds = np.searchsorted(knots, np.column_stack([lower, upper]).ravel())
+    return np.add.reduceat(areas, bounds, axis=1)[:, ::2]

@@ -1,0 +1,118 @@
+"""Results as netCDF files, which ArviZ opens too. Nothing in a file is ever run."""
+
+import json
+import os
+import re
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
+import xarray as xr
+
+from bayeslogic.errors import DataError, InputError
+
+from .layout import Groups, Result, pack, unpack
+
+FORMAT_VERSION = 1
+_LIBRARIES = ("bayeslogic", "pymc", "pytensor", "nutpie", "arviz", "numpy", "scipy", "xarray")
+# What netCDF cannot have in a name, and the sign that escapes it.
+_UNSAFE = re.compile(r"[/%\x00-\x1f]|^[. ]| $")
+
+
+def save(result: Result, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+    """Write the whole file or none of it."""
+    target = Path(path).expanduser().resolve()
+    _check_target(target, overwrite)
+    groups: Groups = {}
+    record = pack(result, groups)
+    tree = xr.DataTree.from_dict({name: _renamed(g, _escape) for name, g in groups.items()})
+    tree.attrs = {
+        "bayeslogic_format": FORMAT_VERSION,
+        "bayeslogic_result": json.dumps(record, default=_plain),
+        "library_versions": json.dumps({name: version(name) for name in _LIBRARIES}),
+    }
+    try:
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".saving-") as folder:
+            draft = Path(folder, "result.nc")
+            tree.to_netcdf(draft, engine="h5netcdf", encoding=_encoding(tree))
+            with draft.open("rb+") as written:
+                os.fsync(written.fileno())
+            _check_target(target, overwrite)
+            draft.replace(target)
+    except OSError as error:
+        raise InputError(f"Cannot write {target}: {error.strerror or error}.") from error
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Open a ``Posterior``, ``Evidence`` or ``Comparison`` that its ``save`` wrote.
+
+    It summarises, plots and answers propositions as before. Only what needs the model itself is
+    gone: the plots of updates and predictions, and ``Comparison.sensitivity``.
+    """
+    source = Path(path).expanduser()
+    if not source.is_file():
+        raise DataError(f"There is no file {source}. Check the path.")
+    try:
+        with xr.open_datatree(source, engine="h5netcdf", phony_dims="sort") as tree:
+            _check_format(source, tree.attrs.get("bayeslogic_format"))
+            groups = {
+                name.lstrip("/"): _renamed(group.load().drop_encoding(), unquote)
+                for name, group in tree.to_dict().items()
+            }
+            return unpack(json.loads(tree.attrs["bayeslogic_result"]), groups)
+    except DataError:
+        raise
+    except (OSError, RuntimeError, LookupError, ValueError, TypeError, AttributeError) as error:
+        raise DataError(
+            f"Cannot load {source}: it is damaged, or was not written by save() ({error}). "
+            "Restore it from a copy, or save the result again."
+        ) from error
+
+
+def _check_target(target: Path, overwrite: bool) -> None:
+    if target.is_dir():
+        raise InputError(f"{target} is a folder. Name a file, such as {target / 'fit.nc'}.")
+    if target.exists() and not overwrite:
+        raise InputError(f"{target} exists already. Choose another name, or pass overwrite=True.")
+
+
+def _check_format(source: Path, found: int | None) -> None:
+    if found is None:
+        raise DataError(
+            f"{source} was not written by bayeslogic's save(). If it holds other draws, open it "
+            "with arviz.from_netcdf."
+        )
+    if found > FORMAT_VERSION:
+        raise DataError(
+            f"{source} has format version {found}, but this bayeslogic reads only up to "
+            f"{FORMAT_VERSION}. Upgrade bayeslogic."
+        )
+
+
+def _encoding(tree: xr.DataTree) -> dict[str, Any]:
+    """Compression, and checksums so that a damaged number is refused and not believed."""
+    return {
+        node.path: {
+            name: {"zlib": True, "complevel": 1, "fletcher32": True}
+            for name, array in node.variables.items()
+            if array.ndim and array.size and array.dtype.kind in "biuf"
+        }
+        for node in tree.subtree
+    }
+
+
+def _escape(name: str) -> str:
+    return _UNSAFE.sub(lambda match: f"%{ord(match[0]):02X}", name)
+
+
+def _renamed(group: xr.Dataset, change: Any) -> xr.Dataset:
+    names = {str(name): change(str(name)) for name in (*group.variables, *group.dims)}
+    return group.rename({old: new for old, new in names.items() if old != new})
+
+
+def _plain(value: object) -> object:
+    is_number = isinstance(value, np.number | np.bool_) and not isinstance(value, np.timedelta64)
+    return np.asarray(value).item() if is_number else str(value)

@@ -1,0 +1,148 @@
+"""A posterior in words and tables."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from . import intervals
+from .belief import Variable
+from .digits import aligned, percent
+from .display import Block, Summary, check_notes, log_number
+from .elements import element_names, state_chances
+from .estimates import probability
+from .posterior import Posterior
+from .spectra import goodness, goodness_in_words
+
+_MOST_VALUES = 6
+"""A discrete variable with no more values than this is shown as their probabilities."""
+_MOST_PER_VARIABLE = 12
+_MOST_ROWS = 120
+_COLUMNS = ["mean", "sd", "lower", "median", "upper"]
+
+type _Row = Sequence[str]
+
+
+def summarise(posterior: Posterior, prob: float) -> Summary:
+    """The summary, with equal-tailed intervals that hold ``prob``."""
+    parameters: dict[str, dict[str, Any]] = {}
+    numbers: list[_Row] = []
+    chances: list[_Row] = []
+    for name, variable in posterior.variables.items():
+        own = _estimates(posterior, name, variable, prob)
+        states = list(_state_rows(posterior, name, variable, own))
+        rows = states or [_number_row(label, each) for label, each in own.items()]
+        shown = _abridged(rows, _MOST_PER_VARIABLE)
+        block = chances if states else numbers
+        block += [(*row, "" if i else variable.prior or "derived") for i, row in enumerate(shown)]
+        parameters |= own
+    fits = {name: goodness(spectrum) for name, spectrum in posterior.spectra.items()}
+    said = {name: goodness_in_words(name, fit) for name, fit in fits.items()}
+    alarms = [said.pop(name) for name, fit in fits.items() if fit["verdict"] != "adequate"]
+    interval = (f"{percent(prob)} from", "to")
+    return Summary(
+        " ".join([*said.values(), _provenance(posterior)]),
+        [
+            Block(("proposition", "probability", "prior"), _abridged(chances, _MOST_ROWS)),
+            Block(("variable", "mean", "sd", *interval, "prior"), _abridged(numbers, _MOST_ROWS)),
+        ],
+        _notes(posterior),
+        _table(parameters),
+        {"parameters": parameters, "interval_prob": prob, **_record(posterior), "spectra": fits},
+        alarms,
+    )
+
+
+def _estimates(
+    posterior: Posterior, name: str, variable: Variable, prob: float
+) -> dict[str, dict[str, Any]]:
+    labels = element_names(name, variable)
+    if variable.states or not labels:
+        return {label: {} for label in labels.values()}
+    low, high = intervals.equal_tailed(posterior.belief, name, prob)
+    median = posterior.belief.quantiles(name, [0.5])[0]
+    columns = np.stack([*posterior.belief.moments(name), low, median, high], axis=-1, dtype=float)
+    return {
+        text: dict(zip(_COLUMNS, columns[i].tolist(), strict=True)) for i, text in labels.items()
+    }
+
+
+def _state_rows(
+    posterior: Posterior, name: str, variable: Variable, own: dict[str, dict[str, Any]]
+) -> Iterator[_Row]:
+    """The states' probabilities, which are also added to ``own``. None for many values."""
+    is_long = len(own) > _MOST_PER_VARIABLE
+    if not variable.states and (is_long or not variable.discrete):
+        return
+    found = {
+        label: state_chances(posterior.belief, (name, index), variable, _MOST_VALUES)
+        for index, label in element_names(name, variable).items()
+    }
+    if not all(found.values()):
+        return
+    for label, chances in found.items():
+        own[label]["probabilities"] = {str(s): float(c.true) for s, c in chances.items()}
+        shown = {f"{label} == {state!r}": chance for state, chance in chances.items()}
+        if list(chances) == [0, 1]:
+            shown = {label: chances[1]}
+        elif len(shown) > _MOST_PER_VARIABLE:
+            shown = dict(sorted(shown.items(), key=lambda item: -item[1].true))
+        yield from ((text, repr(probability(chance))) for text, chance in shown.items())
+
+
+def _number_row(label: str, estimate: dict[str, float]) -> _Row:
+    low, high, sd = estimate["lower"], estimate["upper"], estimate["sd"]
+    # A heavy tail inflates the standard deviation, which would round the interval away.
+    scale = min(sd, (high - low) / 2) if high > low else sd
+    return (label, *aligned([estimate["mean"], sd, low, high], scale))
+
+
+def _abridged(rows: Sequence[_Row], most: int) -> list[_Row]:
+    if len(rows) <= most:
+        return list(rows)
+    head, tail = most // 2, most // 4
+    gap = (f"... {len(rows) - head - tail} more", *[""] * (len(rows[0]) - 1))
+    return [*rows[:head], gap, *rows[-tail:]]
+
+
+def _table(parameters: dict[str, dict[str, Any]]) -> pd.DataFrame:
+    """A row for each number, and for each named state, whose mean is its probability."""
+    rows = {}
+    for label, estimate in parameters.items():
+        if "mean" in estimate:
+            rows[label] = [estimate[column] for column in _COLUMNS]
+        else:
+            for state, p in estimate["probabilities"].items():
+                rows[f"{label} == {state!r}"] = [p, *[np.nan] * (len(_COLUMNS) - 1)]
+    return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="variable"), _COLUMNS)
+
+
+def _provenance(posterior: Posterior) -> str:
+    size = intervals.sample_size(posterior.belief)
+    draws = f", {size} draws, seed {posterior.seed}" if size else ""
+    return f"Posterior ({posterior.method}{draws})."
+
+
+def _notes(posterior: Posterior) -> list[str]:
+    notes = [
+        f"Data of {name!r}: {repr(s.data).strip('<>')}." for name, s in posterior.spectra.items()
+    ]
+    if posterior.checks.get("modes", 1) > 1:
+        notes.append("The posterior has several modes, which a mean hides: see plot('marginals').")
+    if posterior.withheld:
+        notes.append(f"Not in every probable model, so left out: {', '.join(posterior.withheld)}.")
+    if posterior.log_z is not None:
+        notes.append(f"ln Z = {log_number(posterior.log_z)}.")
+    return notes + check_notes(posterior.checks, posterior.compression_error)
+
+
+def _record(posterior: Posterior) -> dict[str, Any]:
+    optional = {"compression_error": posterior.compression_error, "log_z": posterior.log_z}
+    return {
+        "priors": {name: each.prior for name, each in posterior.variables.items() if each.prior},
+        "method": posterior.method,
+        "seed": int(posterior.seed),
+        "checks": {name: float(value) for name, value in posterior.checks.items()},
+        **{name: None if value is None else float(value) for name, value in optional.items()},
+    }
