@@ -17,6 +17,7 @@ NEGLIGIBLE = 1e-15
 
 def average(
     probabilities: Mapping[str, float],
+    prior: Mapping[str, float],
     errors: Sequence[float],
     posteriors: Mapping[str, Posterior],
     seed: int,
@@ -34,7 +35,8 @@ def average(
     )
     parts = {code: fits[model].belief for code, model in enumerate(models) if holds[code].any()}
     weights = np.array(list(probabilities.values()))
-    which = Variable(states=tuple(map(str, models)), discrete=True)
+    before = f"Categorical({', '.join(f'{prior[model]:.4g}' for model in models)})"
+    which = Variable(states=tuple(map(str, models)), discrete=True, prior=before)
     return Posterior(
         Mixture(label, list(shared), weights, np.array(errors, dtype=float), holds, parts),
         {label: which, **shared},

@@ -85,7 +85,7 @@ class Comparison(Summarised):
         states are the models' names.
         """
         errors = [evidence.error for evidence in self.evidences.values()]
-        return average(self.probabilities.to_dict(), errors, self.posteriors, self.seed)
+        return average(self.probabilities.to_dict(), self.prior, errors, self.posteriors, self.seed)
 
     def sensitivity(
         self,

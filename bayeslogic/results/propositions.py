@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from bayeslogic.errors import BayesLogicError, InputError, unknown_name
-from bayeslogic.expression import MAX_LENGTH, Expression
+from bayeslogic.expression import Expression
+from bayeslogic.expression.syntax import MAX_LENGTH
 
 from .belief import Element, Statement, Variable
 from .elements import check_name, find_element, position

@@ -82,6 +82,8 @@ def plot_joint(posterior: Posterior, names: Sequence[str] | None) -> Figure:
         figure_kwargs={"figsize": (side, side), "layout": "constrained"},
     )
     figure = _figure_of(collection)
+    for axes in collection.viz["plot"].values.diagonal():
+        axes.set(yticks=[], ylabel="")
     for axes in figure.axes:
         axes.tick_params(axis="x", labelrotation=45)
     return _with_omissions(figure, posterior, names, chosen)

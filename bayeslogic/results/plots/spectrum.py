@@ -129,8 +129,8 @@ def _set_heights(
 ) -> None:
     """Limits that show the data, with room above those that would lie under the legend."""
     bottom, peak = axes.get_ylim()[0], axes.dataLim.ymax
-    tops = y + errors[1]
-    under_legend = max(tops[int(0.6 * y.size) :])
+    x = prediction["upper"].values
+    under_legend = (y + errors[1])[x >= x[-1] - 0.36 * np.ptp(x)].max()
     free = 0.94 - 0.06 * len(axes.get_legend().get_texts())  # type: ignore[union-attr]
     if log:
         axes.set_yscale("log")
@@ -153,3 +153,4 @@ def _draw_pulls(axes: Axes, x: np.ndarray, widths: np.ndarray, values: np.ndarra
     else:
         axes.bar(x, values, widths, color="0.4", linewidth=0)
     axes.set(ylabel="Pull", ylim=(-reach, reach))
+    axes.locator_params(axis="y", nbins=4, steps=[1, 2, 4, 5, 10])
