@@ -19,3 +19,6 @@ from .results.storage import load as load
 from .spectrum.data import Counts as Counts
 from .spectrum.data import Events as Events
 from .spectrum.data import Measurements as Measurements
+from .spectrum.readers import read_counts as read_counts
+from .spectrum.readers import read_events as read_events
+from .spectrum.readers import read_measurements as read_measurements

@@ -1,0 +1,253 @@
+"""One reader for each kind of data."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Literal, Unpack
+
+import numpy as np
+
+from bayeslogic.errors import DataError
+from bayeslogic.spectrum.data import Counts, Events, Measurements, Ranges
+from bayeslogic.spectrum.data.calibration import Calibration
+from bayeslogic.spectrum.data.ranges import resolve, within
+from bayeslogic.spectrum.readers import binary, binning, instruments
+from bayeslogic.spectrum.readers.files import PathLike, choose, local_file, reading, refuse_options
+from bayeslogic.spectrum.readers.selection import (
+    TableOptions,
+    open_table,
+    read_columns,
+    selected_chunks,
+)
+from bayeslogic.spectrum.readers.table import Column, Table, label_and_unit
+
+
+def read_events(
+    path: PathLike,
+    column: Column | None = None,
+    where: str | None = None,
+    range: Ranges | None = None,
+    *,
+    exclude: Ranges | None = None,
+    label: str | None = None,
+    unit: str | None = None,
+    **options: Unpack[TableOptions],
+) -> Events:
+    """Events from delimited text, Parquet, ``.npy`` or a ROOT tree.
+
+    Parameters
+    ----------
+    column
+        Its name, or its position counting from 0. A table of one column needs none.
+    where
+        A condition on the columns, such as ``"Q1 != Q2 and abs(eta) < 2.1"``. It is not run as
+        code. Rows that fail it do not count as ``dropped``.
+    range, exclude
+        As for ``Events``. Only the events inside are held in memory.
+    label, unit
+        By default from the column's name, such as ``Energy [keV]``.
+    tree
+        In a ROOT file that has several.
+    delimiter, decimal, header
+        For text whose layout is not recognised: the separator (``" "`` for any spaces), ``"."``
+        or ``","``, and the number of the line that names the columns (from 1; 0 for none).
+    """
+    intervals = None if range is None else resolve(range, exclude, (0, 0))
+    table = open_table(local_file(path), **options)
+    index = events_column(table, column)
+    kept, seen = [np.empty(0)], 0
+    for values in event_chunks(table, index, where):
+        seen += len(values)
+        kept.append(values if intervals is None else values[within(intervals, values, values)])
+    values = np.concatenate(kept)
+    kept.clear()
+    label, unit = _axis(label_and_unit(table.names[index]), label, unit)
+    events = Events(values, range, exclude=exclude, label=label, unit=unit)
+    events.dropped = seen - len(events)
+    return events
+
+
+def event_chunks(table: Table, column: int, where: str | None) -> Iterator[np.ndarray]:
+    """The selected values of a column, checked, in chunks of bounded size."""
+    return (values for _, (values,) in selected_chunks(table, [column], where))
+
+
+def events_column(table: Table, column: Column | None) -> int:
+    if column is None and len(table.columns) != 1:
+        raise DataError(
+            f"Say which column of {table.path.name} holds the events, with column= (--column): "
+            f"{table.listing()}. {'' if any(table.names) else table.naming_hint}".strip()
+        )
+    return table.columns[0] if column is None else table.find(column)
+
+
+def read_counts(
+    path: PathLike,
+    range: Ranges | None = None,
+    *,
+    exclude: Ranges | None = None,
+    calibration: Calibration | Literal["channels"] | None = None,
+    detector: str | None = None,
+    sample: int | Sequence[int] | None = None,
+    histogram: str | None = None,
+    column: Column | None = None,
+    x: Column | None = None,
+    lower: Column | None = None,
+    upper: Column | None = None,
+    where: str | None = None,
+    live_time: float | None = None,
+    label: str | None = None,
+    unit: str | None = None,
+    **options: Unpack[TableOptions],
+) -> Counts:
+    """Counts from a table, a ROOT histogram, or a Spe, Chn, Spc, cnf, N42 or mca file.
+
+    Parameters
+    ----------
+    range, exclude
+        As for ``Counts``, in calibrated units.
+    calibration
+        Replaces the file's: coefficients, points or a function of the channel number, as for
+        ``Counts``; or ``"channels"`` for none. A file without one stays in channels.
+    detector, sample
+        In an instrument file that has several. A list of samples is summed.
+    histogram
+        In a ROOT file that has several.
+    column, x, lower, upper
+        In a table, the columns of the counts, and of the bins' centres or of their edges.
+        Usual names such as ``counts``, ``energy`` and ``channel`` are found unaided.
+    where, tree, delimiter, decimal, header
+        As for ``read_events``.
+    live_time, label, unit
+        Replace the file's.
+    """
+    file = local_file(path)
+    if isinstance(calibration, str) and calibration != "channels":
+        raise DataError(f"The only named calibration is 'channels', but it is {calibration!r}.")
+    in_channels = calibration is not None
+    places = {"x": x, "lower": lower, "upper": upper}
+    if file.suffix.lower() in instruments.PARSERS:
+        refuse_options(file, histogram=histogram, column=column, where=where, **places, **options)
+        binned = instruments.read_instrument(file, detector, sample, in_channels)
+    elif file.suffix.lower() == ".root" and column is None and not options.get("tree"):
+        refuse_options(file, detector=detector, sample=sample, where=where, **places, **options)
+        binned = _root_histogram(file, histogram)
+    else:
+        refuse_options(file, detector=detector, sample=sample, histogram=histogram)
+        binned = _binned_table(open_table(file, **options), column, places, where, in_channels)
+    own = None if isinstance(calibration, str) else calibration
+    label, unit = _axis((binned.label, binned.unit) if own is None else ("Energy", ""), label, unit)
+    counts = Counts(
+        binned.counts,
+        binned.edges,
+        range,
+        exclude=exclude,
+        calibration=own,
+        live_time=binned.live_time if live_time is None else live_time,
+        label=label,
+        unit=unit,
+    )
+    counts.dropped += binned.overflow
+    return counts
+
+
+def _root_histogram(path: Path, name: str | None) -> binning.Binned:
+    with reading(path):
+        name = choose("histogram", name, binary.root_objects(path, binary.HISTOGRAMS), path)
+        with binary.open_root(path) as file:
+            whole, title = Counts(file[name]), file[name].axis().member("fTitle")
+    return binning.Binned(whole.counts, whole.edges, *label_and_unit(title), None, whole.dropped)
+
+
+def _binned_table(
+    table: Table,
+    column: Column | None,
+    places: dict[str, Column | None],
+    where: str | None,
+    in_channels: bool,
+) -> binning.Binned:
+    index = binning.counts_column(table, column)
+    roles = {role: table.find(name) for role, name in places.items() if name is not None}
+    if "x" in roles and len(roles) > 1:
+        raise DataError("Give the bins' centres as x=, or their edges as lower= and upper=.")
+    roles = roles or binning.position_columns(table, index, in_channels)
+    if not roles:
+        # Leaving out rows would renumber the channels.
+        refuse_options(table.path, where=where)
+    rows, (counts, *positions) = read_columns(table, [index, *roles.values()], where)
+    counts, edges = binning.bins(table, rows, counts, dict(zip(roles, positions, strict=True)))
+    label, unit = label_and_unit(table.names[min(roles.values())]) if roles else ("Channel", "")
+    return binning.Binned(counts, edges, "" if roles and "x" not in roles else label, unit)
+
+
+def read_measurements(
+    path: PathLike,
+    x: Column | None = None,
+    y: Column | None = None,
+    sigma: str | float | None = None,
+    range: Ranges | None = None,
+    *,
+    exclude: Ranges | None = None,
+    where: str | None = None,
+    label: str | None = None,
+    unit: str | None = None,
+    y_label: str | None = None,
+    **options: Unpack[TableOptions],
+) -> Measurements:
+    """Measurements from delimited text, Parquet, ``.npy`` or a ROOT tree.
+
+    Parameters
+    ----------
+    x, y
+        Columns, by name or by position counting from 0. A table of two columns needs neither:
+        x comes first, unless their names say otherwise.
+    sigma
+        The noise: a column's name (a position goes in quotes, as ``"2"``), one number for all
+        points, or None to infer it.
+    range, exclude
+        As for ``Measurements``.
+    label, unit, y_label
+        By default from the columns' names.
+    where, tree, delimiter, decimal, header
+        As for ``read_events``.
+    """
+    table = open_table(local_file(path), **options)
+    noise = [table.find(sigma)] if isinstance(sigma, str) else []
+    if isinstance(sigma, int) and 0 <= sigma < len(table.names) > 2 and not table.names[sigma]:
+        raise DataError(
+            f"sigma={sigma} could be a column or the noise itself. "
+            f"Write sigma='{sigma}' for the column, or sigma={sigma}.0 for the noise."
+        )
+    across, up = _xy_columns(table, x, y, noise)
+    rows, (xs, ys, *sigmas) = read_columns(table, [across, up, *noise], where)
+    if sigmas and (bad := sigmas[0] <= 0).any():
+        raise DataError(
+            f"sigma must be positive, but {table.place(rows[bad][0])} has {sigmas[0][bad][0]}. "
+            "Correct it, or leave such rows out with where=."
+        )
+    label, unit = _axis(label_and_unit(table.names[across]), label, unit)
+    return Measurements(
+        xs,
+        ys,
+        sigmas[0] if sigmas else sigma,
+        range,
+        exclude=exclude,
+        label=label,
+        unit=unit,
+        y_label=table.names[up] if y_label is None else y_label,
+    )
+
+
+def _xy_columns(table: Table, x: Column | None, y: Column | None, noise: list[int]) -> list[int]:
+    given = [None if column is None else table.find(column) for column in (x, y)]
+    free = [column for column in table.columns if column not in given + noise]
+    if len(free) != given.count(None) and None in given:
+        raise DataError(
+            f"Say which columns of {table.path.name} hold the points, with x= and y=, "
+            f"and their noise, if known, with sigma=: {table.listing()}."
+        )
+    free.sort(key=lambda column: {"x": -1, "y": 1}.get(table.names[column].lower(), 0))
+    return [free.pop(0) if column is None else column for column in given]
+
+
+def _axis(found: tuple[str, str], label: str | None, unit: str | None) -> tuple[str, str]:
+    return found[0] if label is None else label, found[1] if unit is None else unit

@@ -1,0 +1,165 @@
+"""Where the table is in a text file: its separator, its header and its first row of data."""
+
+import csv
+import re
+import statistics
+from dataclasses import dataclass
+
+from bayeslogic.errors import DataError
+from bayeslogic.spectrum.readers.cells import MISSING
+
+DELIMITERS = ("\t", ";", ",", "|", " ")
+# Spreadsheets' errors, such as #N/A and #DIV/0!, start like comments but stand for values.
+SPREADSHEET_ERROR = r"\s*#(N/A|NAME\?|[A-Z/0]+!)"
+_NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?([\d.,]*\d[.,]?([eE][-+]?\d+)?|inf(inity)?)", re.I)
+_MAX_UNNAMED_WIDTH = 8
+
+type Row = list[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    delimiter: str
+    names: list[str]
+    first_row: int
+    """The index of the first line of data."""
+    sample: list[Row]
+    """Some rows of data."""
+
+
+def find_layout(
+    lines: list[str], delimiter: str | None, decimal: str | None, header: int | None
+) -> Layout:
+    """The layout of a file that begins with ``lines``. A refusal speaks of the file as 'it'."""
+    content = [i for i, line in enumerate(lines) if _has_content(line) and i >= (header or 0)]
+    typical = [lines[i] for i in content if re.search(r"\d", lines[i])]
+    typical = typical[len(typical) // 2 :][-100:]
+    delimiter = delimiter or max(DELIMITERS, key=lambda each: _score(typical, each, decimal))
+    rows = {i: _split(lines[i], delimiter) for i in content}
+    samples = [_split(line, delimiter) for line in typical]
+    first, width = _first_row(rows, samples)
+    sample = [row for i, row in rows.items() if i >= first and len(row) == width]
+    used = max(len(_trimmed(row)) for row in sample)
+    if header is None:
+        names, first = _find_header(lines, rows, first, delimiter, used, width)
+    else:
+        names = _as_names(lines[header - 1], delimiter, used, width) if header else [""] * width
+        if names is None:
+            raise DataError(f"line {header} does not hold one name for each of {used} columns")
+    if not any(names):
+        check_upright(len(sample), width)
+    return Layout(delimiter, names, first, sample)
+
+
+def check_upright(rows: int, columns: int) -> None:
+    """Refuse unnamed data that were saved with one row for each quantity."""
+    if columns > max(rows, _MAX_UNNAMED_WIDTH):
+        raise DataError(
+            f"it has {rows} rows of {columns} values, but each event, bin or point needs a row "
+            "of its own. Transpose it"
+        )
+
+
+def _has_content(line: str) -> bool:
+    is_comment = line.lstrip().startswith("#") and not re.match(SPREADSHEET_ERROR, line)
+    return bool(line.strip(' \t\n,;|"')) and not is_comment
+
+
+def _split(line: str, delimiter: str) -> Row:
+    line = " ".join(line.split()) if delimiter == " " else line.rstrip("\n")
+    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    return [cell.strip() for cell in cells]
+
+
+def _trimmed(row: Row) -> Row:
+    return row[: max((i + 1 for i, cell in enumerate(row) if cell), default=0)]
+
+
+def _is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell))
+
+
+def _is_value(cell: str) -> bool:
+    """A number, or what programs write in place of one."""
+    return _is_number(cell) or cell in MISSING[1:] or bool(re.match(SPREADSHEET_ERROR, cell))
+
+
+def _score(lines: list[str], delimiter: str, decimal: str | None) -> tuple[float, int]:
+    """The best separator leaves the largest share of numbers, then the most."""
+    numbers = [_is_number(cell) for line in lines for cell in _split(line, delimiter) if cell]
+    return sum(numbers) / max(len(numbers), 1), 0 if decimal == "," else sum(numbers)
+
+
+def _first_row(rows: dict[int, Row], samples: list[Row]) -> tuple[int, int]:
+    """The line on which the data start, and their width."""
+    samples = [row for row in samples if any(map(_is_number, row))]
+    if not samples:
+        raise DataError("it does not begin with rows of numbers. Check that it is a text table")
+    width = statistics.mode(map(len, samples))
+    patterns = (tuple(map(_is_number, row)) for row in samples if len(row) == width)
+    numeric = [i for i, is_number in enumerate(statistics.mode(patterns)) if is_number]
+
+    def cells(row: Row) -> Row:
+        return [row[i] for i in numeric if i < len(row)]
+
+    first = next(
+        i for i, row in rows.items() if len(row) == width and all(map(_is_number, cells(row)))
+    )
+    # Damaged rows just above are data too, so that they are reported and not skipped as titles.
+    for line in sorted((i for i in rows if i < first), reverse=True):
+        values = cells(rows[line])
+        is_smudged = values and all(re.search(r"\d[.,]\d", cell) for cell in values)
+        if not (is_smudged or any(map(_is_value, values))):
+            break
+        first = line
+    return first, width
+
+
+def _find_header(
+    lines: list[str], rows: dict[int, Row], first: int, delimiter: str, used: int, width: int
+) -> tuple[Row, int]:
+    """The names, empty if the file has none, and the line on which the data really start."""
+    above = [i for i in rows if i < first]
+    if not above and _is_numbered_header(rows, first):
+        return [""] * width, first + 1
+    comments = [i for i in range(first) if lines[i].strip().startswith("#")]
+    for line in above[-1:] + comments[-1:]:
+        if names := _as_names(lines[line], delimiter, used, width):
+            upper = rows.get(line - 1, [])
+            if line in rows and used > 1 and len(upper) >= used and all(upper[:used]):
+                _check_single_header(upper, line, width)
+            return names, first
+    return [""] * width, first
+
+
+def _check_single_header(upper: Row, line: int, width: int) -> None:
+    is_metadata = any(re.search(r"^\d|:$", cell) for cell in upper)
+    if len(_trimmed(upper)) <= width and not is_metadata:
+        raise DataError(
+            f"lines {line} and {line + 1} could both be its header, as with a row of units. "
+            f"Give the line that holds the column names: header={line} or header={line + 1}"
+        )
+
+
+def _is_numbered_header(rows: dict[int, Row], first: int) -> bool:
+    """Whether the first row is the 0, 1, ... that pandas writes above unnamed columns."""
+    top, *others = (row for i, row in rows.items() if i >= first)
+    numbering = [str(i) for i in range(len(top))]
+    if top == numbering and others and all("." in cell for row in others[:5] for cell in row):
+        raise DataError(
+            f"line {first + 1} may hold data, or the numbers of the columns. "
+            f"Give header=0 if it holds data, and header={first + 1} if not"
+        )
+    return top == ["", *numbering[:-1]]
+
+
+def _as_names(line: str, delimiter: str, used: int, width: int) -> Row | None:
+    """The names in ``line``, if it has one for every column in use."""
+    line = line.lstrip("#% ")
+    names = _split(line, delimiter) if line.strip() else []
+    if delimiter == " " and len(names) > width:
+        # Leave out a lead-in such as "Data:", and keep units with their names.
+        names = re.split(r"\s+(?![(\[])", re.sub(r"^\w+:\s", "", line).strip())
+    if len(names) < used or len(_trimmed(names)) > width:
+        return None
+    return (names + [""] * width)[:width]

@@ -1,0 +1,122 @@
+"""Opening a table, and streaming the numbers in the rows that a condition selects."""
+
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TypedDict
+
+import numpy as np
+
+from bayeslogic.errors import DataError, unknown_name
+from bayeslogic.expression import Expression, UndecidedError
+from bayeslogic.spectrum.readers import binary, cells, instruments
+from bayeslogic.spectrum.readers.files import choose, reading, refuse_options
+from bayeslogic.spectrum.readers.table import Chunk, Table, folded
+from bayeslogic.spectrum.readers.text import TextTable
+
+_NOT_READ = {".xlsx", ".xls", ".ods", ".h5", ".hdf5", ".nc", ".fits", ".npz", ".pkl", ".json"}
+
+
+class TableOptions(TypedDict, total=False):
+    """How to find a table in its file."""
+
+    tree: str | None
+    delimiter: str | None
+    decimal: str | None
+    header: int | None
+
+
+def open_table(
+    path: Path,
+    tree: str | None = None,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    header: int | None = None,
+) -> Table:
+    """The table in a file, whose ending gives its format. Unknown endings mean text."""
+    ending = path.suffix.lower()
+    if ending in instruments.PARSERS:
+        raise DataError(f"{path.name} holds counts in channels. Read it with read_counts.")
+    if ending in _NOT_READ:
+        raise DataError(f"{ending} files are not read. Save {path.name} as CSV, Parquet or .npy.")
+    if ending != ".root":
+        refuse_options(path, tree=tree)
+    with reading(path):
+        if ending not in (".root", ".parquet", ".pq", ".npy"):
+            return TextTable(path, delimiter, decimal, header)
+        refuse_options(path, delimiter=delimiter, decimal=decimal, header=header)
+        if ending == ".root":
+            trees = binary.root_objects(path, binary.TREES)
+            return binary.RootTable(path, choose("tree", tree, trees, path))
+        return binary.NumpyTable(path) if ending == ".npy" else binary.ParquetTable(path)
+
+
+def selected_chunks(
+    table: Table, columns: list[int], where: str | None
+) -> Iterator[tuple[np.ndarray, list[np.ndarray]]]:
+    """For each chunk, the numbers of the selected rows and the finite values of ``columns``."""
+    condition = None if where is None else _Condition(table, where)
+    needed = sorted({*columns, *(condition.columns.values() if condition else ())})
+    with reading(table.path):
+        for chunk in table.chunks(needed):
+            chunk = chunk.filter(condition.holds(chunk)) if condition else chunk
+            yield chunk.rows, [cells.finite_numbers(table, chunk, i) for i in columns]
+    if condition:
+        condition.check_spelling()
+
+
+def read_columns(
+    table: Table, columns: list[int], where: str | None
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """All of ``selected_chunks`` at once. There is at least one row."""
+    chunks = [(rows, *values) for rows, values in selected_chunks(table, columns, where)]
+    if not any(len(chunk[0]) for chunk in chunks):
+        raise DataError(f"{table.path.name} has no rows{f' where {where}' if where else ''}.")
+    rows, *values = map(np.concatenate, zip(*chunks, strict=True))
+    return rows, values
+
+
+class _Condition:
+    """A ``where=`` applied to one table. A column is text if it is compared with quoted text."""
+
+    def __init__(self, table: Table, where: str) -> None:
+        self.table = table
+        is_text = isinstance(where, str)
+        self.expression = Expression(unicodedata.normalize("NFC", where) if is_text else where)
+        self.columns = {name: table.find(name) for name in sorted(self.expression.names)}
+        self.seen: dict[str, set[str]] = {
+            name: set() for name, _ in self.expression.comparisons_with_text
+        }
+        self.any_selected = False
+
+    def holds(self, chunk: Chunk) -> np.ndarray:
+        values = {name: self._values(chunk, name) for name in self.columns}
+        try:
+            holds = self.expression(values or {"row": chunk.rows})
+        except UndecidedError as error:
+            place = self.table.place(chunk.rows[error.row])
+            raise DataError(f"{error} That first happens on {place}.") from None
+        self.any_selected |= bool(holds.any())
+        return holds
+
+    def _values(self, chunk: Chunk, name: str) -> np.ndarray:
+        if name not in self.seen:
+            return cells.numbers(self.table, chunk, self.columns[name])
+        values, distinct = cells.texts(chunk, self.columns[name])
+        self.seen[name].update(distinct)
+        return values
+
+    def check_spelling(self) -> None:
+        """Refuse to lose rows to a slip such as 'Mu' for 'mu', in the file or the condition."""
+        quoted = self.expression.comparisons_with_text
+        for name, text in sorted(quoted):
+            wanted = folded(text).rstrip(".")
+            for other in self.seen[name]:
+                if (name, other) not in quoted and folded(other).rstrip(".") == wanted:
+                    raise DataError(
+                        f"The condition asks for {text!r}, but column {name!r} of "
+                        f"{self.table.path.name} has the spelling {other!r}. Correct one of "
+                        "them, or say in the condition what to do with each."
+                    )
+            if text not in self.seen[name] and not self.any_selected:
+                raise unknown_name(f"{name} value", text, sorted(self.seen[name]))

@@ -1,0 +1,100 @@
+"""A file of rows and columns, read in chunks whatever its format."""
+
+import re
+import unicodedata
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from bayeslogic.errors import DataError, unknown_name
+
+type Column = str | int
+
+CHUNK_ROWS = 1 << 20
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Some rows: the cells of each column by its position, and where the rows are in the file."""
+
+    cells: dict[int, pa.Array]
+    rows: np.ndarray
+
+    def filter(self, keep: np.ndarray) -> "Chunk":
+        mask = pa.array(keep)
+        return Chunk({i: cells.filter(mask) for i, cells in self.cells.items()}, self.rows[keep])
+
+
+class Table(ABC):
+    """Columns with ``names``; one that has no name has an empty one."""
+
+    decimal = "."
+    naming_hint = ""
+
+    def __init__(self, path: Path, names: list[str]) -> None:
+        self.path = path
+        self.names = names
+
+    @abstractmethod
+    def chunks(self, columns: list[int]) -> Iterator[Chunk]:
+        """All rows of ``columns``, a bounded number at a time."""
+
+    def place(self, row: int) -> str:
+        """Where a row is, for a message."""
+        return f"row {row} (counting from 0) of {self.path.name}"
+
+    @property
+    def columns(self) -> list[int]:
+        """The positions of the columns that hold anything."""
+        return list(range(len(self.names)))
+
+    def title(self, column: int) -> str:
+        return self.names[column] or str(column)
+
+    def listing(self) -> str:
+        titles = [self.title(column) for column in self.columns]
+        return ", ".join(titles[:30]) + (", ..." if len(titles) > 30 else "")
+
+    def find(self, column: Column) -> int:
+        """The position of a column, from its name or from its position counting from 0.
+
+        A name's unit and letter case may be left out, if no other column then fits.
+        """
+        if isinstance(column, str):
+            for spelling in (str, folded, lambda name: folded(label_and_unit(name)[0])):
+                wanted = column if spelling is str else folded(column)
+                found = [i for i, name in enumerate(self.names) if spelling(name) == wanted]
+                if len(found) > 1:
+                    raise DataError(
+                        f"{column!r} fits several columns of {self.path.name}. "
+                        f"Choose one by its position: {found}."
+                    )
+                if found:
+                    return found[0]
+        if str(column).isdecimal() and int(column) < len(self.names):
+            return int(column)
+        refusal = unknown_name("column", column, map(self.title, self.columns))
+        raise DataError(f"{self.path.name}: {refusal} {self.naming_hint}".strip())
+
+
+def folded(text: str) -> str:
+    """``text`` without differences of letter case, character width and spacing."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("_", " ").split())
+
+
+def label_and_unit(name: str) -> tuple[str, str]:
+    """A heading's two parts.
+
+    >>> label_and_unit("Energy [keV]"), label_and_unit("lo_GeV"), label_and_unit("m(4l)")
+    (('Energy', 'keV'), ('lo', 'GeV'), ('m(4l)', ''))
+    """
+    plain = unicodedata.normalize("NFKC", name)
+    patterns = r"(.+?) +[(\[](.+)[)\]]", r"(.+?)[ _/(\[]+([kmMGT]?eV|nm|[kMG]?Hz)[)\]]?"
+    for pattern in patterns:
+        if match := re.fullmatch(pattern, plain):
+            return match[1], match[2]
+    return name, ""

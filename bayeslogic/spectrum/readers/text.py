@@ -1,0 +1,184 @@
+"""Delimited text, parsed by Arrow one block of lines at a time."""
+
+import io
+import re
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import TextIO
+
+import charset_normalizer
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from bayeslogic.errors import DataError, TooLargeError
+from bayeslogic.spectrum.readers.layout import SPREADSHEET_ERROR, find_layout
+from bayeslogic.spectrum.readers.table import Chunk, Table
+
+BLOCK_CHARACTERS = 1 << 22
+MAX_LINE = 1 << 20
+_HEAD_LINES = 1000
+_GROUPED = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+
+
+class TextTable(Table):
+    """Columns separated by commas, semicolons, tabs, bars or spaces; perhaps compressed."""
+
+    def __init__(
+        self, path: Path, delimiter: str | None, decimal: str | None, header: int | None
+    ) -> None:
+        _check_options(delimiter, decimal, header)
+        self.path = path
+        self.encoding = _encoding(path)
+        with self._open() as file:
+            head = (self._whole_lines(file, 2 * MAX_LINE)).split("\n")[:_HEAD_LINES]
+        try:
+            self.layout = find_layout(head, delimiter, decimal, header)
+        except DataError as reason:
+            raise DataError(f"Cannot read {path.name}: {reason}.") from None
+        super().__init__(path, self.layout.names)
+        self._marks = _decimal_marks(self.layout.sample) if decimal is None else {decimal}
+        self.decimal = "," if self._marks == {","} else "."
+        self.naming_hint = (
+            f"The data start on line {self.layout.first_row + 1}. "
+            "If the names are on another line than the one above, give its number as header=."
+        )
+        if not any(self.names) and self.layout.delimiter == ",":
+            self.naming_hint += " If its commas are decimal commas, give decimal=','."
+
+    @property
+    def columns(self) -> list[int]:
+        return [i for i in super().columns if any(row[i] for row in self.layout.sample)]
+
+    def place(self, row: int) -> str:
+        return f"line {row} of {self.path.name}"
+
+    def chunks(self, columns: list[int]) -> Iterator[Chunk]:
+        for column in columns:
+            self._check_points_are_decimal(column)
+        with self._open() as file:
+            line = 1 + len(list(islice(file, self.layout.first_row)))
+            while block := self._whole_lines(file, BLOCK_CHARACTERS):
+                lines = pc.split_pattern(pa.array([block]), "\n").values
+                holds_data = _holds_data(lines, has_comments="#" in block)
+                if holds_data.any():
+                    rows = line + np.flatnonzero(holds_data)
+                    yield self._parse(lines.filter(holds_data), rows, columns)
+                line += len(lines) - 1
+
+    def _open(self) -> TextIO:
+        return io.TextIOWrapper(pa.input_stream(self.path), self.encoding, errors="replace")
+
+    def _whole_lines(self, file: TextIO, size: int) -> str:
+        """About ``size`` characters, up to a line end that is not inside quotation marks."""
+        parts = [file.read(size), file.readline(MAX_LINE)]
+        if len(parts[1]) == MAX_LINE:
+            raise TooLargeError(
+                f"{self.path.name} has a line of over {MAX_LINE:,} characters. "
+                "Each event, bin or point needs a line of its own."
+            )
+        quotes = sum(part.count('"') for part in parts)
+        while quotes % 2 and len(parts) < _HEAD_LINES:
+            parts.append(file.readline(MAX_LINE))
+            quotes += parts[-1].count('"')
+        return "".join(parts)
+
+    def _parse(self, lines: pa.Array, rows: np.ndarray, columns: list[int]) -> Chunk:
+        if self.layout.delimiter == " ":
+            lines = pc.binary_join(pc.ascii_split_whitespace(pc.utf8_trim_whitespace(lines)), " ")
+        text = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0].as_buffer()
+        ragged: list[pyarrow.csv.InvalidRow] = []
+        keys = [str(column) for column in columns]
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(text.to_pybytes() + b"\n"),
+            pyarrow.csv.ReadOptions(
+                column_names=[str(i) for i in range(len(self.names))],
+                block_size=len(text) + 2,
+                use_threads=False,
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self.layout.delimiter,
+                newlines_in_values=True,
+                invalid_row_handler=lambda row: ragged.append(row) or "skip",  # type: ignore[func-returns-value]
+            ),
+            pyarrow.csv.ConvertOptions(
+                include_columns=keys, column_types=dict.fromkeys(keys, pa.string())
+            ),
+        )
+        if len(table) + len(ragged) != len(rows):
+            rows = self._rows_outside_quotes(lines, rows, len(table) + len(ragged))
+        if ragged:
+            raise self._ragged(ragged[0], rows)
+        cells = {i: pc.utf8_trim(table[str(i)].combine_chunks(), ' \t"\0\xa0') for i in columns}
+        return Chunk(cells, rows)
+
+    def _rows_outside_quotes(self, lines: pa.Array, rows: np.ndarray, count: int) -> np.ndarray:
+        """The lines on which rows start, where quoted cells hold line breaks."""
+        is_open = np.cumsum(pc.count_substring(lines, '"').to_numpy()) % 2 == 1
+        starts = rows[np.append(True, ~is_open[:-1])]
+        if is_open[-1] or len(starts) != count:
+            raise DataError(
+                f"A quotation mark on {self.place(rows[np.argmax(is_open)])} or below is not "
+                "closed, and would swallow the rows after it. Close or remove it."
+            )
+        return starts
+
+    def _ragged(self, row: pyarrow.csv.InvalidRow, rows: np.ndarray) -> DataError:
+        return DataError(
+            f"Every row needs {row.expected_columns} cells, but {self.place(rows[row.number - 1])} "
+            f"has {row.actual_columns}: {row.text[:80]!r}. Correct that line or start it with #. "
+            f"If {self.layout.delimiter!r} is not the separator, give delimiter= or decimal=."
+        )
+
+    def _check_points_are_decimal(self, column: int) -> None:
+        """Refuse 875, 1.204, 1.730, where nothing else in the file shows the decimal mark."""
+        cells = [row[column] for row in self.layout.sample]
+        grouped = [cell for cell in cells if "." in cell and re.fullmatch(_GROUPED, cell)]
+        small = [cell for cell in cells if re.fullmatch(r"[-+]?[1-9]\d{0,2}", cell)]
+        if grouped and not self._marks and (small or self.layout.delimiter == ";"):
+            raise DataError(
+                f"The point in {grouped[0]!r}, in column {self.title(column)!r} of "
+                f"{self.path.name}, could mark decimals or thousands. For decimals give "
+                "decimal='.'; otherwise save the file without thousands separators."
+            )
+
+
+def _check_options(delimiter: str | None, decimal: str | None, header: int | None) -> None:
+    if delimiter is not None and len(delimiter) != 1:
+        raise DataError(f"delimiter= is one character, ' ' for any spaces, but is {delimiter!r}.")
+    if decimal not in (None, ".", ","):
+        raise DataError(f"decimal= is '.' or ',', but it is {decimal!r}.")
+    if header is not None and not (isinstance(header, int) and 0 <= header < _HEAD_LINES):
+        raise DataError(
+            f"header= is the number of the line that names the columns, from 1 to "
+            f"{_HEAD_LINES - 1}, or 0 if there is none, but it is {header!r}."
+        )
+
+
+def _encoding(path: Path) -> str:
+    with pa.input_stream(path) as file:
+        guess = charset_normalizer.from_bytes(
+            file.read(1 << 16), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
+        ).best()
+    return guess.encoding if guess and guess.encoding != "utf_8" else "utf_8_sig"
+
+
+def _decimal_marks(sample: list[list[str]]) -> set[str]:
+    """The marks in those numbers where they cannot be thousands separators."""
+    cells = (cell for row in sample for cell in row if not re.fullmatch(_GROUPED, cell))
+    numbers = (re.fullmatch(r"[-+]?\d*([.,])\d+([eE][-+]?\d+)?", cell) for cell in cells)
+    return {number[1] for number in numbers if number}
+
+
+def _holds_data(lines: pa.Array, has_comments: bool) -> np.ndarray:
+    """Which lines are neither empty, nor bare separators, nor comments."""
+    holds = pc.not_equal(pc.ascii_ltrim(lines, ' \t,;|"\x1a'), "")
+    # A lone quotation mark closes a cell that ends with a line break.
+    holds = pc.or_(holds, pc.equal(lines, '"'))
+    if has_comments:
+        is_error = pc.match_substring_regex(lines, f"^{SPREADSHEET_ERROR}")
+        is_comment = pc.and_not(pc.starts_with(pc.ascii_ltrim_whitespace(lines), "#"), is_error)
+        holds = pc.and_not(holds, is_comment)
+    return holds.to_numpy(zero_copy_only=False)
