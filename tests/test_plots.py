@@ -66,6 +66,11 @@ def test_odd_variables_are_drawn(kind):
     assert sum(bool(axes.lines or axes.patches) for axes in drawn(figure)) >= 3
 
 
+def test_heavy_tails_do_not_hide_the_bulk():
+    (axes,) = drawn(posterior_of({"x": np.random.default_rng(0).standard_cauchy((4, 1000))}).plot())
+    assert np.ptp(axes.get_xlim()) < 60
+
+
 @pytest.mark.parametrize(("width", "noise"), [(100, 0.1), (0.1, 10), (1, 1)])
 def test_update_shows_the_three_curves_whole(width, noise):
     panels = drawn(GaussianSource(width, noise).posterior().plot("update"))

@@ -138,7 +138,9 @@ class Comparison(Summarised):
             for variable, prior in evidence.priors.items()
         ]
         notes = [
-            " ".join([f"{name}: {e.method}.", *check_notes(e.checks, e.compression_error)])
+            " ".join(
+                [f"Evidence of {name!r}: {e.method}.", *check_notes(e.checks, e.compression_error)]
+            )
             for name, e in self.evidences.items()
         ]
         verdict = self._verdict()

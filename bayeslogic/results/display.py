@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 # Colours are inherited or translucent, so that the page's own theme, light or dark, shows through.
-_CELL = "padding:0.15em 0.7em;text-align:{};font-variant-numeric:tabular-nums"
+_CELL = "padding:0.15em 0.7em;font-variant-numeric:tabular-nums;text-align:{}"
+_NUMBER = "right;white-space:nowrap"
 _RULE = "border-bottom:1px solid rgba(128,128,128,0.6)"
 _ALARM = "border-left:4px solid #d55e00;background:rgba(213,94,0,0.15);padding:0.3em 0.6em"
 
@@ -44,7 +45,7 @@ class Block:
         """An HTML table."""
         body = "".join(f"<tr>{self._cells('td', row)}</tr>" for row in self.rows)
         return (
-            '<table style="border-collapse:collapse;margin:0.5em 0">'
+            '<table style="border-collapse:collapse;margin:0.5em 0;color:inherit;font:inherit">'
             f'<thead><tr style="{_RULE}">{self._cells("th", self.header)}</tr></thead>'
             f"<tbody>{body}</tbody></table>"
         )
@@ -53,7 +54,7 @@ class Block:
         return column == 0 or self.header[column] in ("prior", "variable")
 
     def _cells(self, tag: str, row: Sequence[str]) -> str:
-        styles = [_CELL.format("left" if self._is_left(i) else "right") for i in range(len(row))]
+        styles = [_CELL.format("left" if self._is_left(i) else _NUMBER) for i in range(len(row))]
         return "".join(
             f'<{tag} style="{style}">{escape(cell)}</{tag}>'
             for style, cell in zip(styles, row, strict=True)

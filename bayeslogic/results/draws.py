@@ -33,7 +33,7 @@ class Draws:
         """The share of the draws that satisfy ``given`` which also satisfy ``statement``."""
         values = {name: pooled(value) for name, value in self._values.items()}
         layout = next(iter(self._values.values())).shape[:2]
-        kept = np.ones(np.prod(layout), bool) if given is None else given(values)
+        kept = np.ones(layout[0] * layout[1], bool) if given is None else given(values)
         count = int(kept.sum())
         if count == 0:
             return None

@@ -26,7 +26,12 @@ class Equals:
 
     def __call__(self, values: Mapping[str, np.ndarray]) -> np.ndarray:
         name, index = self.element
-        return values[name][:, *index] == self.value
+        return column(values[name], index) == self.value
+
+
+def column(values: Any, index: tuple[int, ...]) -> np.ndarray:
+    """One element's part of an array of shape (n, *shape)."""
+    return values[:, *index]
 
 
 def check_name(name: str, variables: Mapping[str, Variable], withheld: Mapping[str, str]) -> None:
@@ -98,7 +103,7 @@ def state_chances(
         return {}
     codes: dict[str | int, int] = {state: code for code, state in enumerate(variable.states)}
     if not codes:
-        low, high = belief.quantiles(name, [1e-15, 1 - 1e-15])[:, *index]
+        low, high = column(belief.quantiles(name, [1e-15, 1 - 1e-15]), index)
         if not high - low < most or low % 1 or high % 1:
             return {}
         values = (0, 1) if low >= 0 and high <= 1 else range(int(low), int(high) + 1)

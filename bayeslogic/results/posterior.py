@@ -15,7 +15,7 @@ from . import estimates, intervals
 from .belief import Belief, Chance, Element, Variable
 from .display import Summarised, Summary
 from .draws import pooled
-from .elements import find_element, state_chances
+from .elements import column, find_element, state_chances
 from .estimates import Estimate
 from .sources import FittedSpectrum, Source
 
@@ -74,7 +74,7 @@ class Posterior(Summarised):
     def draws(self, name: str) -> np.ndarray:
         """The draws of all chains, of shape (sample, *shape). Named states are their codes."""
         variable, index = find_element(name, self.variables, self.withheld)
-        return pooled(self.belief.draws()[variable])[:, *index].copy()
+        return column(pooled(self.belief.draws()[variable]), index).copy()
 
     def mean(self, name: str) -> Any:
         """The posterior mean."""

@@ -26,9 +26,10 @@ class StoredSpectrum:
         stored = self.prediction
         if bins is None or stored.attrs["kind"] != "events":
             return stored
-        lengths = np.diff(self.data.intervals).ravel()
+        intervals = self.data.intervals
+        lengths = np.diff(intervals).ravel()
         shares = np.maximum(1, np.round(bins * lengths / lengths.sum())).astype(int)
-        pieces = [np.linspace(*e, n + 1) for e, n in zip(self.data.intervals, shares, strict=True)]
+        pieces = [np.linspace(a, b, n + 1) for (a, b), n in zip(intervals, shares, strict=True)]
         lower = np.concatenate([edges[:-1] for edges in pieces])
         upper = np.concatenate([edges[1:] for edges in pieces])
         observed = np.concatenate([np.histogram(self.data.values, edges)[0] for edges in pieces])

@@ -67,6 +67,12 @@ def grouped_bars(
         legend_above(axes)
 
 
+def whole_ticks(axes: Axes, count: int = 4) -> None:
+    """A few x ticks that read as the values themselves, with no offset to add in one's head."""
+    axes.ticklabel_format(useOffset=False)
+    axes.locator_params(axis="x", nbins=count)
+
+
 def legend_above(axes: Axes) -> None:
     """A legend where it can hide nothing."""
     axes.legend(

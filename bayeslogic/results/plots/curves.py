@@ -49,7 +49,7 @@ def widened(log_curves: Callable[[np.ndarray], np.ndarray], start: Window, steps
     rises without end, leaves that end where it was."""
     ends = np.array(start)
     for _ in range(steps):
-        grid = np.linspace(*ends, POINTS)
+        grid = np.linspace(ends[0], ends[1], POINTS)
         logs = np.nan_to_num(np.atleast_2d(log_curves(grid)), nan=-np.inf, neginf=-np.inf)
         peaks = logs.max(axis=1, keepdims=True)
         bright = logs > peaks + _FAINT

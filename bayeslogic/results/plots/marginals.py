@@ -11,10 +11,11 @@ from matplotlib.figure import Figure
 from bayeslogic.errors import InputError, TooLargeError
 from bayeslogic.results.belief import Chance, Element
 from bayeslogic.results.digits import measured
-from bayeslogic.results.elements import element_names, find_element, state_chances
+from bayeslogic.results.elements import column, element_names, find_element, state_chances
 from bayeslogic.results.posterior import Posterior
 
-from .canvas import BLUE, ORANGE, grouped_bars, literal, panels, shown_once
+from .canvas import BLUE, ORANGE, grouped_bars, literal, panels, shown_once, whole_ticks
+from .curves import POINTS, smoothed, window_of
 
 _MOST_BARS = 12
 
@@ -82,10 +83,13 @@ def plot_joint(posterior: Posterior, names: Sequence[str] | None) -> Figure:
         figure_kwargs={"figsize": (side, side), "layout": "constrained"},
     )
     figure = _figure_of(collection)
-    for axes in collection.viz["plot"].values.diagonal():
-        axes.set(yticks=[], ylabel="")
-    for axes in figure.axes:
+    for (row, place), axes in np.ndenumerate(collection.viz["plot"].values):
+        whole_ticks(axes)
         axes.tick_params(axis="x", labelrotation=45)
+        axes.tick_params(axis="y", labelleft=place == 0)
+        if row == place:
+            axes.set(yticks=[], ylabel="")
+    figure.align_labels()
     return _with_omissions(figure, posterior, names, chosen)
 
 
@@ -127,6 +131,7 @@ def _density(axes: Axes, dataset: xr.Dataset) -> None:
         kind="kde" if values.dtype.kind == "f" else "hist",
         ci_kind="eti",
         ci_prob=0.9,
+        stats=_bulk_density(values),
         visuals={
             "dist": {"color": BLUE},
             "credible_interval": {"color": ORANGE},
@@ -136,13 +141,23 @@ def _density(axes: Axes, dataset: xr.Dataset) -> None:
             "title": False,
         },
     )
-    axes.locator_params(axis="x", nbins=4)
+    whole_ticks(axes, 3)
+
+
+def _bulk_density(values: np.ndarray) -> dict[str, xr.Dataset]:
+    """The density of the bulk, where heavy tails would otherwise squeeze it into a spike."""
+    window = window_of(values, tail=0.02)
+    if values.dtype.kind != "f" or np.ptp(values) < 5 * np.ptp(window):
+        return {}
+    grid = np.linspace(*window, POINTS)
+    curve = (("plot_axis", "kde_dim"), [grid, smoothed(values.ravel(), grid)], {"kind": "kde"})
+    return {"dist": xr.Dataset({"x": curve}, {"plot_axis": ["x", "y"]})}
 
 
 def _dataset(posterior: Posterior, chosen: Mapping[str, Element]) -> xr.Dataset:
     draws, arrays = posterior.belief.draws(), {}
     for label, (name, index) in chosen.items():
-        values = draws[name][:, :, *index]
+        values = np.array([column(chain, index) for chain in draws[name]])
         # A DataTree takes neither a slash in a name nor the name of a dimension.
         key = literal(label).replace("/", "\N{DIVISION SLASH}") + " " * (label in ("chain", "draw"))
         arrays[key] = (("chain", "draw"), values.astype(int) if values.dtype == bool else values)

@@ -37,10 +37,11 @@ def plot_predictive(posterior: Posterior, names: Sequence[str] | None) -> Figure
     curves, heights = np.exp(log_curves(grid)), np.exp(log_curves(np.array([value])))[:, 0]
     if is_count:
         grid, curves = grid[curves.any(axis=0)], curves[:, curves.any(axis=0)]
+    is_exact = all(len(each) == 1 for each in points.values())
     figure = new_figure(6.5, 4)
     axes = figure.subplots()
     for i, (state, curve, height) in enumerate(zip(points, curves, heights, strict=True)):
-        label = literal(f" {hypothesis} = {state}: {height:#.3g}")
+        label = literal(f" {hypothesis} = {state}" + f": {height:#.3g}" * is_exact)
         axes.plot(grid, curve, ".:" if is_count else "-", color=colour(i), label=label)
         axes.plot(value, height, "o", color=colour(i), zorder=3)
     axes.axvline(value, color="black", lw=0.8, linestyle="--", label=f" measured: {value:.10g}")
@@ -48,7 +49,9 @@ def plot_predictive(posterior: Posterior, names: Sequence[str] | None) -> Figure
     axes.set_ylim(0, 1.3 * curves.max())
     axes.locator_params(axis="x", integer=is_count)
     axes.legend(frameon=False, fontsize="small")
-    if len(heights) == 2 and heights.min() > 0:
+    if not is_exact:
+        axes.set_title(f"A sketch, from up to {_AVERAGED} prior draws of the other unknowns")
+    elif len(heights) == 2 and heights.min() > 0:
         ratio = f"{heights.max() / heights.min():.3g}"
         best = list(points)[int(heights.argmax())]
         axes.set_title(literal(f"The ratio of heights is {ratio}, for {hypothesis} = {best}"))

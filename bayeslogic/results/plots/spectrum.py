@@ -67,6 +67,7 @@ def _draw(top: Axes, bottom: Axes, data: Any, prediction: xr.Dataset, log: bool)
     bottom.set_xlabel(literal((data.label or "x") + unit))
     for axes in (top, bottom):
         axes.minorticks_on()
+        axes.ticklabel_format(axis="x", useOffset=False)
         axes.tick_params(which="both", direction="in", top=True, right=True)
         for start, end in zip(data.intervals[:-1, 1], data.intervals[1:, 0], strict=True):
             axes.axvspan(start, end, color=GREY, alpha=0.15, linewidth=0)

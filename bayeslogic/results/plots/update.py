@@ -11,10 +11,21 @@ from matplotlib.figure import Figure
 
 from bayeslogic.errors import InputError
 from bayeslogic.results.belief import Element
+from bayeslogic.results.elements import column
 from bayeslogic.results.posterior import Posterior
 from bayeslogic.results.sources import Source
 
-from .canvas import BLUE, GREY, ORANGE, colour, grouped_bars, legend_above, literal, panels
+from .canvas import (
+    BLUE,
+    GREY,
+    ORANGE,
+    colour,
+    grouped_bars,
+    legend_above,
+    literal,
+    panels,
+    whole_ticks,
+)
 from .curves import POINTS, Window, peak_one, smoothed, source_of, widened, window_of
 from .marginals import choose, few_states
 
@@ -55,7 +66,7 @@ class _Prior:
         name, index = self.element
         if name not in self.joint:
             raise InputError(f"{name!r} is derived, and has no prior to draw. Name an unknown.")
-        return self.joint[name][:, *index]
+        return column(self.joint[name], index)
 
     @cached_property
     def is_declared(self) -> bool:
@@ -90,7 +101,7 @@ class _Prior:
         if not self.has_formula or self.earlier is not None:
             return False
         columns = [values.reshape(len(values), -1)[:, 0] for values in self.joint.values()]
-        rows = {int(extreme(column)) for column in columns for extreme in (np.argmin, np.argmax)}
+        rows = {int(extreme(each)) for each in columns for extreme in (np.argmin, np.argmax)}
         first = self._formula(grid)
         return all(np.array_equal(first, self._formula(grid, row)) for row in rows)
 
@@ -156,7 +167,7 @@ def _draw_curves(axes: Axes, label: str, curves: np.ndarray, window: Window) -> 
     is_close = window != (grid[0], grid[-1])
     xlabel = literal(label) + " (closer)" * is_close
     axes.set(xlim=window, ylim=(0, 1.05), xlabel=xlabel, ylabel="relative to its peak")
-    axes.locator_params(axis="x", nbins=5)
+    whole_ticks(axes)
     legend_above(axes)
 
 
@@ -199,6 +210,7 @@ def _draw_density_history(axes: Axes, steps: dict[int, Posterior], label: str) -
         text = f"after update {step}" if i in named else None
         axes.plot(grid, smoothed(draws, grid), color=shades[i], label=text)
     axes.set(xlabel=literal(label), ylabel="density", ylim=(0, None))
+    whole_ticks(axes)
     legend_above(axes)
 
 
@@ -208,8 +220,8 @@ def _draw_state_history(
     rows = {i: fit.probabilities(label).reindex(states, fill_value=0) for i, fit in steps.items()}
     if 1 in steps and steps[1].source is not None:
         rows = {0: _Prior.of(steps[1], label, element, "updates").masses(states), **rows}
-    for i, column in enumerate(np.array(list(rows.values())).T):
-        axes.plot(list(rows), column, "o-", color=colour(i), label=literal(f" {states[i]}"))
+    for i, history in enumerate(np.array(list(rows.values())).T):
+        axes.plot(list(rows), history, "o-", color=colour(i), label=literal(f" {states[i]}"))
     axes.set(xlabel="updates", ylabel=literal(f"probability of {label}"), ylim=(-0.03, 1.03))
     axes.locator_params(axis="x", integer=True)
     legend_above(axes)
