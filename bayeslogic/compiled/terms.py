@@ -1,0 +1,73 @@
+"""A model's log terms as graphs of its own random variables, and its discrete supports."""
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.graph.replace import graph_replace
+from pytensor.tensor import TensorVariable
+from pytensor.tensor.random.op import RandomVariable
+
+from bayeslogic.compiled.blueprint import Blueprint
+from bayeslogic.compiled.program import Key, Program
+from bayeslogic.errors import TooLargeError
+
+type Bound = TensorVariable | int | None
+
+# The position, among a distribution's parameters, of its largest value.
+_COUNTS = {"binomial": 0, "beta_binomial": 0, "betabinom": 0, "hypergeometric": 2}
+_UNBOUNDED = {"poisson", "negative_binomial", "geometric", "discrete_weibull"}
+
+
+def natural_terms(blueprint: Blueprint) -> dict[str, TensorVariable]:
+    """Each variable's and potential's elementwise log density, with no transforms.
+
+    A random variable in these graphs stands for its own value. Nothing is copied, so a model of
+    standard distributions takes a time proportional to its size.
+    """
+    named = {**blueprint.free, **blueprint.observed}
+    terms = {name: pm.logp(rv, rv) for name, rv in named.items() if _is_standard(rv)}
+    if others := [name for name in named if name not in terms]:
+        values = {name: rv.type(name) for name, rv in blueprint.free.items()}
+        derived = blueprint.log_terms(values, {})
+        back = {values[name]: rv for name, rv in blueprint.free.items()}
+        graphs = graph_replace([derived[name] for name in others], back, strict=False)
+        terms.update(zip(others, graphs, strict=True))
+    potentials = {**blueprint.constraints, **blueprint.unmarked, **blueprint.likelihoods}
+    return {name: terms[name] for name in named} | potentials
+
+
+def _is_standard(rv: TensorVariable) -> bool:
+    op = rv.owner.op
+    return isinstance(op, RandomVariable) and not op.ndim_supp and "CustomDist" not in str(type(op))
+
+
+def placeholders(blueprint: Blueprint, program: Program) -> dict[Key, np.ndarray]:
+    """One row of values: the data for each observed variable, and zeros for each unknown."""
+    data = program.run(list(blueprint.observations.values()), {})[0]
+    known: dict[Key, np.ndarray] = dict(zip(blueprint.observed.values(), data, strict=True))
+    for rv in blueprint.free.values():
+        shape = rv.type.shape
+        if None in shape:
+            shape = program.run([rv], known)[0][0].shape[1:]
+        known[rv] = np.zeros((1, *shape), rv.dtype)
+    return known
+
+
+def bounds(name: str, rv: TensorVariable) -> tuple[Bound, Bound]:
+    """The smallest and largest values of a discrete variable; None where there is no limit."""
+    op = rv.owner.op
+    if getattr(op, "ndim_supp", 0):
+        raise TooLargeError(
+            f"The elements of {name!r} are drawn jointly, and their states cannot be listed one by "
+            "one. Write it as a sequence of Binomials, or let the method be chosen automatically."
+        )
+    if op.name == "bernoulli":
+        return 0, 1
+    if op.name == "categorical":
+        return 0, op.dist_params(rv.owner)[0].shape[-1] - 1
+    if op.name == "discrete_uniform":
+        lower, upper = op.dist_params(rv.owner)
+        return pt.as_tensor(lower), pt.as_tensor(upper)
+    if op.name in _COUNTS:
+        return 0, op.dist_params(rv.owner)[_COUNTS[op.name]]
+    return 0 if op.name in _UNBOUNDED else None, None
