@@ -5,9 +5,12 @@ import h5py
 import numpy as np
 import pytest
 import xarray as xr
+from answers import answer
 from handmade import comparison, mixed, posterior_of, spectrum
 
 import bayeslogic as bl
+from bayeslogic import models
+from bayeslogic.inference.exact import eliminate
 from bayeslogic.results.belief import Variable
 
 STORED = Path(__file__).parent / "format_1"
@@ -125,3 +128,26 @@ def test_bad_files_are_refused(spoil, words, path):
     spoil(path)
     with pytest.raises(bl.DataError, match=words):
         bl.load(path)
+
+
+def test_exact_answers_stay_exact(path):
+    answer(eliminate, models.diagnostic_test()).save(path)
+    assert bl.load(path).prob("sick") == pytest.approx(0.00095 / 0.02093, rel=1e-12)
+
+
+# The files in format_1 were saved by version 0.1.0. They are never to be made anew.
+@pytest.mark.parametrize(
+    ("name", "ask", "expected"),
+    [
+        ("draws", lambda fit: fit.prob("model == 'M1' and v['c'] > 1"), 0.57),
+        ("draws", lambda fit: fit.signal_probability().size, 1300),
+        ("tables", lambda fit: fit.odds("model == 'M1'"), np.exp(1.875)),
+        ("evidence", lambda evidence: evidence.log_ockham, -5),
+        ("comparison", lambda odds: odds.odds("a", "b"), np.e),
+        ("average", lambda fit: fit.odds("model == 'a'"), np.e),
+    ],
+)
+def test_files_of_format_1_keep_opening(name, ask, expected):
+    result = bl.load(STORED / f"{name}.nc")
+    assert ask(result) == pytest.approx(expected)
+    assert result.summary().to_dict()["seed"] == 1

@@ -21,12 +21,13 @@ from .idata import group
 from .mixture import Mixture
 from .posterior import Posterior
 from .spectra import StoredSpectrum
+from .tables import Tables
 
 type Result = Posterior | Evidence | Comparison
 type Groups = dict[str, xr.Dataset]
 type _Record = dict[str, Any]
 
-_BELIEFS: dict[str, type[Belief]] = {Draws.kind: Draws}
+_BELIEFS: dict[str, type[Belief]] = {Draws.kind: Draws, Tables.kind: Tables}
 _POSTERIOR_FIELDS = ("method", "seed", "checks", "compression_error", "log_z", "withheld")
 
 
@@ -92,7 +93,7 @@ def _pack_posterior(posterior: Posterior, groups: Groups, at: str) -> _Record:
 
 def _unpack_posterior(record: _Record, groups: Groups, at: str) -> Posterior:
     variables = {
-        name: Variable(**{k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()})
+        name: Variable(**fields | {key: tuple(fields[key]) for key in ("shape", "dims", "states")})
         for name, fields in record["variables"].items()
     }
     spectra = {
