@@ -5,12 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.distributions.continuous import bounded_cont_transform
-from pymc.distributions.dist_math import check_parameters
-from pymc.distributions.transforms import _default_transform
 from pytensor.tensor import TensorLike, TensorVariable
-from pytensor.tensor.random.op import RandomVariable
 
+from bayeslogic.distributions import Reciprocal
 from bayeslogic.errors import InputError, check_probability
 
 STATES_SUFFIX = "_states"
@@ -61,7 +58,7 @@ def Hypothesis(name: str, priors: Mapping[str, float]) -> TensorVariable:
 def Jeffreys(name: str, lower: TensorLike, upper: TensorLike, **kwargs: object) -> TensorVariable:
     """The scale prior ``1 / (x ln(upper / lower))``: equal probability in each decade."""
     _check_scales(name, "lower", lower, upper, ordered=True)
-    return _Reciprocal(name, lower, upper, 0.0, **kwargs)
+    return Reciprocal(name, lower, upper, 0.0, **kwargs)
 
 
 def ModifiedJeffreys(
@@ -69,7 +66,7 @@ def ModifiedJeffreys(
 ) -> TensorVariable:
     """``1 / ((x + knee) ln(1 + upper / knee))`` on (0, upper): flat below the knee, 1/x above."""
     _check_scales(name, "knee", knee, upper, ordered=False)
-    return _Reciprocal(name, 0.0, upper, knee, **kwargs)
+    return Reciprocal(name, 0.0, upper, knee, **kwargs)
 
 
 def _check_scales(name: str, what: str, low: TensorLike, upper: TensorLike, ordered: bool) -> None:
@@ -83,49 +80,3 @@ def _check_scales(name: str, what: str, low: TensorLike, upper: TensorLike, orde
             f"The prior of {name!r} needs {rule}, both finite, but {what} is {low} and upper is "
             f"{upper}.{way_out}"
         )
-
-
-class ReciprocalRV(RandomVariable):
-    """Density proportional to ``1 / (x + knee)`` between two bounds."""
-
-    name = "reciprocal"
-    signature = "(),(),()->()"
-    dtype = "float64"
-    _print_name = ("Jeffreys", "\\operatorname{Jeffreys}")
-
-    @classmethod
-    def rng_fn(
-        cls,
-        rng: np.random.Generator,
-        lower: np.ndarray,
-        upper: np.ndarray,
-        knee: np.ndarray,
-        size: tuple[int, ...] | None,
-    ) -> np.ndarray:
-        decades = np.log1p((upper - lower) / (lower + knee))
-        return lower + (lower + knee) * np.expm1(rng.uniform(0, decades, size))
-
-
-class _Reciprocal(pm.Continuous):
-    rv_op = ReciprocalRV()
-
-    @classmethod
-    def dist(cls, *parameters: TensorLike, **kwargs: object) -> TensorVariable:
-        return super().dist([pt.as_tensor(p, dtype="float64") for p in parameters], **kwargs)
-
-    def support_point(
-        rv: TensorVariable, size: TensorLike, lower: TensorLike, upper: TensorLike, knee: TensorLike
-    ) -> TensorVariable:
-        return pt.full_like(rv, pt.sqrt((lower + knee) * (upper + knee)) - knee)
-
-    def logp(
-        value: TensorVariable, lower: TensorLike, upper: TensorLike, knee: TensorLike
-    ) -> TensorVariable:
-        inside = -pt.log(value + knee) - pt.log(pt.log1p((upper - lower) / (lower + knee)))
-        logp = pt.switch((value >= lower) & (value <= upper), inside, -np.inf)
-        return check_parameters(logp, lower + knee > 0, upper > lower, msg="0 < lower < upper")
-
-
-@_default_transform.register(ReciprocalRV)
-def _between_bounds(op: ReciprocalRV, rv: TensorVariable) -> object:
-    return bounded_cont_transform(op, rv, bound_args_indices=(2, 3))

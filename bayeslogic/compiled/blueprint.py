@@ -36,6 +36,8 @@ class Blueprint:
     constraints: Graphs
     unmarked: Graphs
     deterministics: Graphs
+    gauges: Graphs = field(default_factory=dict)
+    """Further graphs that the library itself will want evaluated."""
     shared: Mapping[SharedVariable, np.ndarray] = field(default_factory=dict)
     initvals: Mapping[str, np.ndarray] = field(default_factory=dict)
     dims: Mapping[str, tuple[str | None, ...]] = field(default_factory=dict)
@@ -49,6 +51,7 @@ class Blueprint:
         "constraints",
         "unmarked",
         "deterministics",
+        "gauges",
     )
 
     @classmethod
@@ -104,13 +107,16 @@ class Blueprint:
         """Every graph, in the order that ``with_graphs`` takes them back."""
         return [graph for role in self.ROLES for graph in getattr(self, role).values()]
 
-    def with_graphs(self, graphs: Sequence[TensorVariable]) -> "Blueprint":
+    def with_graphs(self, graphs: Sequence[TensorVariable], **changes: Any) -> "Blueprint":
         """The same declarations, standing for other graphs."""
         remaining = iter(graphs)
         roles: dict[str, Any] = {
             role: {name: next(remaining) for name in getattr(self, role)} for role in self.ROLES
         }
-        return replace(self, **roles)
+        return replace(self, **roles, **changes)
+
+    def with_gauges(self, gauges: Graphs) -> "Blueprint":
+        return replace(self, gauges=gauges)
 
     def log_terms(
         self, values: Graphs, transforms: Mapping[str, Transform | None]

@@ -1,0 +1,176 @@
+"""The functions of one model structure, shared by every model that differs only in its numbers."""
+
+import threading
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import accumulate, pairwise
+from math import prod
+from typing import Any
+
+import numpy as np
+import pytensor
+import pytensor.tensor as pt
+from cachetools import LRUCache
+from pytensor.compile.mode import Mode
+from pytensor.graph import Variable, clone_replace
+from pytensor.graph.basic import Constant
+from pytensor.graph.traversal import toposort
+from pytensor.tensor import TensorVariable
+from pytensor.tensor.elemwise import DimShuffle
+
+from bayeslogic.compiled import coordinates, kernels
+from bayeslogic.compiled.blueprint import Blueprint
+from bayeslogic.compiled.forward import Forward
+from bayeslogic.compiled.interpret import Function, batched, checks_as_zero_density, interpreted
+from bayeslogic.compiled.lifting import Lifting
+
+type Shapes = tuple[tuple[int, ...], ...]
+
+
+class Structure:
+    """Graphs and functions of a flat vector of unconstrained unknowns and of ``inputs``.
+
+    ``inputs`` are the lifted numbers, followed by one mask for each name in ``funnels``.
+    """
+
+    def __init__(self, blueprint: Blueprint, inputs: list[TensorVariable], shapes: Shapes) -> None:
+        self.blueprint = blueprint
+        self.shapes = dict(zip(blueprint.free, shapes, strict=True))
+        edges = [0, *accumulate(prod(shape) for shape in shapes)]
+        self.slices = {n: slice(*e) for n, e in zip(blueprint.free, pairwise(edges), strict=True)}
+        self.size = edges[-1]
+        self.values = {n: pt.tensor(n, shape=shape) for n, shape in self.shapes.items()}
+        self.transforms = {n: coordinates.one_turn(t) for n, t in blueprint.transforms.items()}
+        self.inputs, self.funnels = list(inputs), []
+        for name, rv in blueprint.free.items():
+            if coordinates.makes_funnel(rv, self.transforms[name], set(blueprint.free.values())):
+                mask = pt.tensor(dtype="bool", shape=self.shapes[name])
+                self.transforms[name] = coordinates.standardised(self.transforms[name], mask)
+                self.inputs.append(mask)
+                self.funnels.append(name)
+        self.terms = blueprint.log_terms(self.values, self.transforms)
+
+    @cached_property
+    def _flat(self) -> tuple[list[TensorVariable], list[TensorVariable], Function]:
+        """The kernel's inputs and outputs, and the function that gives its data from ``inputs``."""
+        prior_names = {*self.blueprint.free, *self.blueprint.constraints}
+        sums: list[list[TensorVariable]] = [[pt.constant(np.float64(0))] for _ in range(2)]
+        for name, term in self.terms.items():
+            sums[name not in prior_names].append(term.sum())
+        parts = checks_as_zero_density([pt.add(*terms) for terms in sums])
+
+        fixed = _fixed_subgraphs(parts, list(self.values.values()))
+        scalars = [each for each in fixed if each.type == pt.dscalar]
+        arrays = [each for each in fixed if each.type != pt.dscalar]
+        x, numbers = pt.tensor(shape=(self.size,)), pt.tensor(shape=(len(scalars),))
+        swaps = {each: each.type() for each in arrays}
+        inputs = [x, numbers, *swaps.values()]
+        swaps |= {each: numbers[i] for i, each in enumerate(scalars)}
+        for name, value in self.values.items():
+            where, shape = self.slices[name], self.shapes[name]
+            swaps[value] = x[where].reshape(shape) if shape else x[where.start]
+        packed = pt.stack(scalars) if scalars else pt.zeros(0)
+        return inputs, clone_replace(parts, swaps), interpreted(self.inputs, [packed, *arrays])
+
+    def kernel_data(self, values: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """What the kernels read: everything that does not depend on the unknowns, done once."""
+        return [np.array(each, copy=None) for each in self._flat[2](*values)]
+
+    @cached_property
+    def value_kernel(self) -> Any:
+        return kernels.kernel(*self._flat[:2], gradient=False)
+
+    @cached_property
+    def gradient_kernel(self) -> Any:
+        return kernels.kernel(*self._flat[:2], gradient=True)
+
+    @cached_property
+    def forward(self) -> Forward:
+        return Forward(self.blueprint, self.transforms, self.inputs)
+
+    @cached_property
+    def expand_free(self) -> Function:
+        """Batches of ``values``, then ``inputs``, to batches of the unknowns."""
+        return self._on_batches(list(self.blueprint.free.values()))
+
+    @cached_property
+    def expand_deterministics(self) -> Function:
+        return self._on_batches(list(self.blueprint.deterministics.values()))
+
+    @cached_property
+    def gauges(self) -> dict[str, Function]:
+        return {name: self._on_batches([graph]) for name, graph in self.blueprint.gauges.items()}
+
+    def _on_batches(self, graphs: list[TensorVariable]) -> Function:
+        outputs = self.blueprint.given(graphs, self.values, self.transforms)
+        batches, outputs = batched(outputs, list(self.values.values()))
+        return interpreted([*batches, *self.inputs], outputs)
+
+
+def _fixed_subgraphs(outputs: list[Variable], unknowns: list[Variable]) -> list[TensorVariable]:
+    """The largest subgraphs that depend on inputs but on no unknown, in a repeatable order."""
+    varying, constant = set(unknowns), set()
+    for node in toposort(outputs):
+        if not varying.isdisjoint(node.inputs):
+            varying.update(node.outputs)
+        elif all(isinstance(each, Constant) or each in constant for each in node.inputs):
+            constant.update(node.outputs)
+    fixed, seen, stack = [], set(unknowns), list(outputs)
+    while stack:
+        variable = stack.pop()
+        if variable in seen or variable in constant or isinstance(variable, Constant):
+            continue
+        seen.add(variable)
+        # Shapes and broadcasts stay in the graph, where the rewrites make use of them.
+        is_number = isinstance(variable, TensorVariable) and "int" not in variable.dtype
+        if variable.owner is None or (
+            variable not in varying and is_number and not isinstance(variable.owner.op, DimShuffle)
+        ):
+            fixed.append(variable)
+        else:
+            stack.extend(variable.owner.inputs)
+    return fixed
+
+
+class _Family:
+    """A lifted blueprint, with one structure for each set of shapes that its unknowns take."""
+
+    def __init__(self, lifting: Lifting) -> None:
+        self._blueprint, self._inputs = lifting.rebuild()
+        self._members: LRUCache[Shapes, Structure] = LRUCache(8)
+        values = [
+            rv if transform is None else transform.forward(rv, *rv.owner.inputs)
+            for rv, transform in zip(
+                self._blueprint.free.values(), self._blueprint.transforms.values(), strict=True
+            )
+        ]
+        self._static = tuple(value.type.shape for value in values)
+        self._shapes = None
+        if any(None in shape for shape in self._static):
+            mode = Mode("py", "fast_compile").including("ShapeOpt", "canonicalize")
+            self._shapes = pytensor.function(
+                self._inputs, [v.shape for v in values], mode=mode, on_unused_input="ignore"
+            )
+
+    def member(self, values: Sequence[np.ndarray]) -> Structure:
+        shapes = self._static
+        if self._shapes:
+            shapes = tuple(tuple(shape.tolist()) for shape in self._shapes(*values))
+        if shapes not in self._members:
+            self._members[shapes] = Structure(self._blueprint, self._inputs, shapes)
+        return self._members[shapes]
+
+
+_families: LRUCache[str, _Family] = LRUCache(64)
+_lock = threading.RLock()
+
+
+def structure_of(lifting: Lifting) -> Structure:
+    """The structure of a lifted model: from memory, unless it has parts that we cannot describe."""
+    fingerprint = lifting.fingerprint()
+    with _lock:
+        family = _families.get(fingerprint.digest) or _Family(lifting)
+        structure = family.member(list(lifting.values.values()))
+        if not fingerprint.foreign:
+            _families[fingerprint.digest] = family
+        return structure
