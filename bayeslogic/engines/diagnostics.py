@@ -1,0 +1,40 @@
+"""ArviZ's diagnostics, on plain arrays."""
+
+import numpy as np
+from arviz_stats.base import array_stats
+
+from bayeslogic.threads import in_slices
+
+
+def chain_checks(draws: np.ndarray) -> dict[str, float]:
+    """The worst bulk and tail effective sizes and R-hat of (chain, draw, parameter) draws."""
+    series = np.ascontiguousarray(np.moveaxis(draws, 2, 0))
+    # Constant elements, such as the corner of a correlation matrix, have nothing to converge.
+    series = series[np.ptp(series, axis=(1, 2)) > 1e-14 * abs(series).max(axis=(1, 2))]
+    if not len(series):
+        return {"ess": 0.0, "ess_tail": 0.0, "r_hat": np.inf}
+
+    def check(rows: slice) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            bulk = array_stats.ess(series[rows], method="bulk")
+            tail = array_stats.ess(series[rows], method="tail", prob=(0.05, 0.95))
+            return np.array([bulk, tail, array_stats.rhat(series[rows])])
+
+    bulk, tail, r_hat = np.hstack(in_slices(check, len(series), least=8))
+    return {
+        "ess": float(np.nan_to_num(bulk).min()),
+        "ess_tail": float(np.nan_to_num(tail).min()),
+        "r_hat": float(np.nan_to_num(r_hat, nan=np.inf, posinf=np.inf).max()),
+    }
+
+
+def effective_draws(series: np.ndarray) -> float:
+    """The effective size, for its mean, of one (chain, draw) series."""
+    return float(array_stats.ess(series, method="mean"))
+
+
+def pareto_shape(log_weights: np.ndarray) -> float:
+    """The shape of the weights' upper tail. Above 0.7 their mean cannot be trusted."""
+    weights = np.exp(log_weights - log_weights.max())
+    with np.errstate(all="ignore"):
+        return float(array_stats.pareto_khat(weights[None], tail="right", r_eff=1.0))

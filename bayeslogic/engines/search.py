@@ -1,0 +1,226 @@
+"""The global stage: find a posterior's modes by climbing from many places in the prior."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from bayeslogic import progress
+from bayeslogic.engines.climb import climb, laplace_root
+from bayeslogic.engines.mixture import Mixture, inverse_root
+from bayeslogic.engines.target import Target, log_density
+from bayeslogic.engines.weights import log_sum, shares
+
+MOST_DIMENSIONS = 1000
+"""Beyond this, dense matrices cost more than they give, and there is no global search."""
+_MOST_CLIMBS = 4096
+_MOST_MODES = 800
+_NEGLIGIBLE_NATS = 20.0
+_UNSEEN_SHARE = 0.003
+
+
+@dataclass
+class Mode:
+    """A local maximum, with the root of the covariance of the Gaussian that matches it."""
+
+    point: np.ndarray
+    height: float
+    root: np.ndarray
+    hits: int = 1
+
+    @cached_property
+    def log_mass(self) -> float:
+        """Laplace's estimate of the integral around the mode."""
+        volume = np.linalg.slogdet(self.root)[1] + len(self.point) / 2 * np.log(2 * np.pi)
+        return self.height + volume
+
+    @cached_property
+    def whitening(self) -> np.ndarray:
+        return inverse_root(self.root)
+
+    def outline(self, radius: float) -> np.ndarray:
+        """The mode, and the ends of its axes at ``radius`` standard deviations."""
+        return self.point + radius * np.vstack([0 * self.point, self.root.T, -self.root.T])
+
+
+@dataclass(frozen=True)
+class Survey:
+    """The modes, heaviest first, and what the search saw of the prior."""
+
+    modes: list[Mode]
+    scale: np.ndarray
+    """The prior's width in each coordinate."""
+    has_walls: bool
+    """Whether the density is zero on part of the prior."""
+    is_complete: bool = True
+    """False if new modes were still turning up when the search stopped."""
+
+    def leading(self, nats: float) -> list[Mode]:
+        return [mode for mode in self.modes if mode.log_mass > self.modes[0].log_mass - nats]
+
+    def mixture(self, nats: float = 14.0) -> Mixture:
+        modes = self.leading(nats)
+        return Mixture(
+            shares(np.array([mode.log_mass for mode in modes])),
+            np.array([mode.point for mode in modes]),
+            np.array([mode.root for mode in modes]),
+        )
+
+
+class NowhereFinite(Exception):
+    """The density is zero or invalid wherever the search looked, for instance at ``point``."""
+
+    def __init__(self, point: np.ndarray) -> None:
+        self.point = point
+
+
+def search(
+    target: Target, rng: np.random.Generator, draws: int = 4096, most_climbs: int = _MOST_CLIMBS
+) -> Survey:
+    """Climb from the best of ``draws`` prior draws and from others, until no new mode appears.
+
+    Modes that were reached only once stand for those not yet reached (Good and Turing), so the
+    search goes on while they hold a share of the mass that matters.
+    """
+    progress.report("Searching for modes")
+    rough, d = target.rough, target.size
+    pool, likelihoods, scale, has_walls = screen(rough, max(256, min(draws, 2_000_000 // d)), rng)
+    ranked = np.argsort(-likelihoods, kind="stable")
+    modes: list[Mode] = []
+    climbs, batch, unseen = 0, 24 if d <= 40 else 8, 1.0
+    limit = min(most_climbs, max(batch, 40_000_000 // d**3))
+    while climbs < limit and unseen > _UNSEEN_SHARE:
+        best = pool[ranked[climbs // 2 : (climbs + batch) // 2]]
+        others = pool[rng.integers(len(pool), size=batch - len(best))]
+        if modes:
+            others[::2] = _partly_from(modes, others[::2], rng)
+        points, heights = climb(rough.gradients, rough.approach(np.vstack([best, others])), scale)
+        modes = _merged(rough, modes, points, heights, lambda _: np.diag(scale / 30))
+        if not modes:
+            raise NowhereFinite(pool[0])
+        masses = shares(np.array([mode.log_mass for mode in modes]))
+        unseen = masses[[mode.hits == 1 for mode in modes]].sum()
+        climbs += batch
+        batch = min(climbs, 256)
+        progress.report("Searching for modes")
+    survey = Survey(modes, scale, has_walls, unseen <= _UNSEEN_SHARE)
+    return survey if rough is target else replace(survey, modes=_polished(target, survey))
+
+
+def screen(
+    target: Target, n: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
+    """The possible ones among prior draws, their likelihoods, the prior's widths, and whether
+    some draws were impossible."""
+    for attempt in range(5):
+        points, _ = target.draw_prior(min(n * 4**attempt, max(n, 20_000_000 // target.size)), rng)
+        suggested = target.start(rng)
+        points = np.vstack([points, suggested])
+        rows = target.gradients(points)
+        possible = np.isfinite(log_density(rows))
+        if (infinite := np.isposinf(rows[:, :2]).any(axis=1)).mean() > 0.05:
+            raise NowhereFinite(points[infinite.argmax()])
+        if possible.sum() >= 4:
+            break
+    if not possible.any():
+        raise NowhereFinite(points[0])
+    lower, upper = np.quantile(points[:512], [0.25, 0.75], axis=0)
+    scale = np.where(upper > lower, (upper - lower) / 1.35, 1.0)
+    # The model's own starting points are tried first.
+    rows[len(rows) - len(suggested) :, 1] = np.inf
+    return points[possible], rows[possible, 1], scale, not possible.all()
+
+
+def _partly_from(modes: list[Mode], draws: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Known modes with a few coordinates redrawn: one misplaced peak of many gets another try."""
+    bases = np.array([modes[i].point for i in rng.integers(min(len(modes), 3), size=len(draws))])
+    d = draws.shape[1]
+    # Related unknowns are usually declared together.
+    offsets = (np.arange(d) - rng.integers(d, size=(len(draws), 1))) % d
+    return np.where(offsets < rng.integers(1, 2 + d // 2, size=(len(draws), 1)), draws, bases)
+
+
+def _merged(
+    target: Target,
+    modes: list[Mode],
+    points: np.ndarray,
+    heights: np.ndarray,
+    guess: Callable[[int], np.ndarray],
+) -> list[Mode]:
+    """``modes`` with the new maxima counted in, or added."""
+    modes = list(modes)
+    top = max([heights.max(), *(mode.height for mode in modes)])
+    # A lower mode can hold the mass by being wider, but hardly by more than this.
+    floor = top - _NEGLIGIBLE_NATS - 12 * target.size
+    waiting = np.array([i for i in np.argsort(-heights) if heights[i] > floor], dtype=int)
+
+    def absorb(mode: Mode, candidates: np.ndarray) -> np.ndarray:
+        if not len(candidates):
+            return candidates
+        same = _same_hill(target, mode, points[candidates], heights[candidates])
+        mode.hits += int(same.sum())
+        return candidates[~same]
+
+    for mode in modes:
+        waiting = absorb(mode, waiting)
+    while len(waiting):
+        i = waiting[0]
+        modes.append(Mode(points[i], heights[i], laplace_root(target.gradients, points[i], guess(i))))
+        waiting = absorb(modes[-1], waiting[1:])
+    return sorted(modes, key=lambda mode: -mode.log_mass)[:_MOST_MODES]
+
+
+def _same_hill(target: Target, mode: Mode, points: np.ndarray, heights: np.ndarray) -> np.ndarray:
+    """Whether each point is at the mode, or on a ridge that leads to it with no valley between."""
+    distances = np.linalg.norm((points - mode.point) @ mode.whitening.T, axis=1)
+    below = heights < mode.height + 1
+    same = below & (distances < 0.7)
+    doubtful = below & ~same & (distances < 30)
+    if doubtful.any():
+        steps = np.array([0.1, 0.3, 0.5, 0.7, 0.9])[:, None, None]
+        path = mode.point + steps * (points[doubtful] - mode.point)
+        between = log_density(target.gradients(path.reshape(-1, target.size))).reshape(5, -1)
+        same[doubtful] = between.min(axis=0) > np.minimum(heights[doubtful], mode.height) - 0.05
+    return same
+
+
+def _polished(target: Target, survey: Survey) -> list[Mode]:
+    """The modes of the rough density, moved to those of the true one."""
+    modes = survey.leading(2 * _NEGLIGIBLE_NATS)
+    for _ in range(6):
+        target.sharpen(np.vstack([modes[0].outline(3), *(mode.point for mode in modes)]))
+        points, heights = climb(target.gradients, np.array([m.point for m in modes]), survey.scale)
+        # A climb that ends where the density was not yet accurate may have found a false summit.
+        if not target.sharpen(points):
+            break
+    else:
+        heights = log_density(target.gradients(points))
+    polished = _merged(target, [], points, heights, lambda i: modes[i].root)
+    if not polished:
+        raise NowhereFinite(points[0])
+    return polished
+
+
+def mass_below(target: Target, survey: Survey, depth: float, rng: np.random.Generator) -> float:
+    """The share of the posterior that lies more than ``depth`` nats under the leading mode.
+
+    Chains that start on a spike may never step onto the wide shelf beneath it. Gaussians of every
+    width from the mode's to the prior's look for one.
+    """
+    rough, mode = target.rough, survey.modes[0]
+    _, widths, axes = np.linalg.svd((mode.root / survey.scale[:, None]).T)
+    factors = 2.5 ** np.arange(2 + min(24, int(max(0.0, -np.log(widths.min())) / np.log(2.5))))
+    roots = [axes.T * np.minimum(f * widths, np.maximum(2 * widths, 1.5)) for f in factors]
+    ladder = Mixture(
+        np.full(len(roots), 1 / len(roots)),
+        np.tile(mode.point, (len(roots), 1)),
+        survey.scale[:, None] * np.array(roots),
+    )
+    points = ladder.draw(150 * len(roots), rng)
+    heights = log_density(rough.gradients(points))
+    log_weights = heights - ladder.log_density(points)
+    below = heights < heights.max() - depth
+    if not below.any() or not np.isfinite(log_weights).any():
+        return 0.0
+    return float(np.exp(log_sum(log_weights[below]) - log_sum(log_weights)))
