@@ -1,0 +1,94 @@
+"""Smooth shapes for what lies under the peaks."""
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
+import pytensor.tensor as pt
+from pytensor.graph import Variable
+from pytensor.tensor import TensorLike, TensorVariable
+
+from bayeslogic.errors import InputError
+from bayeslogic.shapes.base import Shape, Span, exprel
+
+MOST_COEFFICIENTS = 16
+
+
+class Uniform(Shape):
+    """A constant density."""
+
+    def log_kernel(self, x: TensorVariable, span: Span) -> TensorVariable:
+        return pt.zeros_like(x)
+
+    def areas(self, edges: TensorVariable, span: Span) -> TensorVariable:
+        return edges[1:] - edges[:-1]
+
+
+class Exponential(Shape):
+    """``exp(-rate * x)``, for a rate of either sign or zero.
+
+    >>> Exponential(0.0).probabilities([0, 1, 4], range=(0, 4)).eval(mode="FAST_COMPILE")
+    array([0.25, 0.75])
+    """
+
+    def __init__(self, rate: TensorLike) -> None:
+        super().__init__()
+        self.rate = self.parameter("rate", rate)
+        self._falls = self.rate > 0
+
+    def log_kernel(self, x: TensorVariable, span: Span) -> TensorVariable:
+        return self.rate * (pt.switch(self._falls, *span) - x)
+
+    def areas(self, edges: TensorVariable, span: Span) -> TensorVariable:
+        lower, upper = edges[:-1], edges[1:]
+        return self.kernel(pt.switch(self._falls, lower, upper), span) * self._reach(upper - lower)
+
+    def total(self, span: Span) -> TensorVariable:
+        return self._reach(span.high - span.low)
+
+    def _reach(self, length: TensorVariable) -> TensorVariable:
+        """The integral over ``length``, from its higher end, where the kernel is 1."""
+        return length * exprel(pt.switch(self._falls, -self.rate, self.rate) * length)
+
+
+class Polynomial(Shape):
+    """A polynomial that cannot be negative: Bernstein's basis with non-negative coefficients.
+
+    n coefficients give degree n - 1. The first and last are in proportion to the density at the
+    ends of the range. Only their ratios matter, so a ``pm.Dirichlet`` is the natural prior.
+    """
+
+    def __init__(self, coefficients: Sequence[TensorLike] | TensorVariable) -> None:
+        super().__init__()
+        if isinstance(coefficients, Variable) and coefficients.ndim == 1:
+            length = coefficients.type.shape[0] or coefficients.shape[0].eval()
+            coefficients = [coefficients[i] for i in range(length)]
+        if not hasattr(coefficients, "__len__") or not 0 < len(coefficients) <= MOST_COEFFICIENTS:
+            raise InputError(
+                f"Polynomial takes a list or vector of 1 to {MOST_COEFFICIENTS} coefficients, but "
+                f"got {coefficients!r}. For a straight line give two."
+            )
+        self.coefficients = [self.parameter("coefficient", c, "non-negative") for c in coefficients]
+
+    def kernel(self, x: TensorVariable, span: Span) -> TensorVariable:
+        return _bernstein(self.coefficients, x, span) + pt.zeros_like(x)
+
+    def log_kernel(self, x: TensorVariable, span: Span) -> TensorVariable:
+        return pt.log(self.kernel(x, span))
+
+    def areas(self, edges: TensorVariable, span: Span) -> TensorVariable:
+        integral = _bernstein([0.0, *accumulate(self.coefficients)], edges, span)
+        return (integral[1:] - integral[:-1]) * self._length_of_each(span)
+
+    def total(self, span: Span) -> TensorVariable:
+        return pt.add(*self.coefficients, 0.0) * self._length_of_each(span)
+
+    def _length_of_each(self, span: Span) -> TensorVariable:
+        return (span.high - span.low) / len(self.coefficients)
+
+
+def _bernstein(coefficients: list[TensorLike], x: TensorVariable, span: Span) -> TensorVariable:
+    """De Casteljau's algorithm."""
+    t = (x - span.low) / (span.high - span.low)
+    while len(coefficients) > 1:
+        coefficients = [a + (b - a) * t for a, b in pairwise(coefficients)]
+    return coefficients[0]

@@ -1,0 +1,112 @@
+"""Event compression: a few weighted points that give the likelihood of all the events.
+
+The sum over events is the integral of a smooth function against their empirical measure, so a
+Gauss rule of that measure can replace it. Which panels are fine enough depends on the function,
+and so on the posterior: the rule is refined at the parameters that an engine asks about.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from pytensor.compile import SharedVariable
+
+from bayeslogic.spectrum.data import Events
+from bayeslogic.spectrum.likelihood import EventSlots
+from bayeslogic.spectrum.moments import Moments
+from bayeslogic.spectrum.panels import Panels
+
+type Filling = dict[SharedVariable, np.ndarray]
+
+FEWEST_EVENTS = 200
+"""Fewer events cost no more than their rule would."""
+_FIRST_PANELS = 8
+_FEWEST_BINS = 64
+_TELLING_SIGMAS = 3.0
+
+_trees: WeakKeyDictionary[Events, dict[bytes, Panels]] = WeakKeyDictionary()
+
+
+class Compression:
+    """Three stand-ins for one spectrum's events: a histogram, a working rule and a reference.
+
+    The reference is the leaves' rule. The working rule is always coarser, or else the events
+    themselves, so that the difference between the two measures its error.
+    """
+
+    def __init__(self, events: Events, slots: EventSlots, breaks: np.ndarray) -> None:
+        self.slots, self._intervals = slots, events.intervals
+        self._measure = partial(Moments.of, events.values)
+        low, high = events.range
+        breaks = np.union1d(events.intervals, breaks[(breaks > low) & (breaks < high)])
+        # Rival models of the same events share the pass over them.
+        known = _trees.setdefault(events, {})
+        if breaks.tobytes() not in known:
+            known[breaks.tobytes()] = Panels.over(breaks, self._measure)
+        self._panels = known[breaks.tobytes()]
+        self._length = high - low
+        self._split = self._panels.widths > 1.4 * self._length / _FIRST_PANELS
+        self._keep_reference_finer()
+
+    def histogram(self) -> Filling:
+        """Bins that are narrow where the events show structure. It has no false peaks."""
+        panels = self._panels
+        counts = panels.weights.sum(axis=1)
+        a, b = counts[panels.left], counts[panels.left + 1]
+        is_telling = (panels.left >= 0) & (abs(a - b) > _TELLING_SIGMAS * np.sqrt(a + b))
+        bins = panels.frontier(is_telling | (panels.widths > 1.4 * self._length / _FEWEST_BINS))
+        centres = (panels.lower[bins] + panels.upper[bins]) / 2
+        seen = (np.searchsorted(self._intervals.ravel(), centres) % 2 == 1) | (counts[bins] > 0)
+        return self._filling(centres[seen], counts[bins][seen], panels.widths[bins][seen])
+
+    def working(self) -> Filling:
+        return self._filling(*self._panels.rule(self._panels.frontier(self._split)))
+
+    def reference(self) -> Filling:
+        return self._filling(*self._panels.rule(self._panels.left < 0))
+
+    def _filling(
+        self, points: np.ndarray, weights: np.ndarray, widths: np.ndarray | None = None
+    ) -> Filling:
+        widths = np.zeros(len(points)) if widths is None else widths
+        return {self.slots.points: points, self.slots.weights: weights, self.slots.widths: widths}
+
+    def refine(self, log_intensity: Callable[[np.ndarray], np.ndarray], tolerance: float) -> bool:
+        """Split panels until their errors add up to less than ``tolerance``, if any need it.
+
+        ``log_intensity`` takes points, and gives a row of values for each set of parameters.
+        """
+        panels = self._panels
+        used = panels.weights > 0
+        logs = log_intensity(panels.points[used])
+        terms = np.zeros((*used.shape, len(logs)))
+        terms[used] = np.nan_to_num(logs.T, nan=-1e3, neginf=-1e3)
+        sums = np.einsum("npj,np->nj", terms, panels.weights)
+        truth = sums.copy()
+        for parents in panels.upwards():
+            truth[parents] = truth[panels.left[parents]] + truth[panels.left[parents] + 1]
+        # Differences at the level of rounding are not the rule's fault, and splitting keeps them.
+        errors = np.maximum(abs(sums - truth) - 2e-15 * abs(truth), 0)
+        worst, before = errors.max(axis=1), self._split
+        for share in 0.3 ** np.arange(1, 20):
+            self._split = before | (worst > share * tolerance)
+            if errors[panels.frontier(self._split)].sum(axis=0).max() <= tolerance:
+                break
+        changed = bool((self._split != before).any())
+        self._keep_reference_finer()
+        return changed
+
+    def refine_everywhere(self) -> None:
+        """Halve every working panel: for posteriors so diffuse that no few draws cover them."""
+        self._split[self._panels.frontier(self._split)] = True
+        self._keep_reference_finer()
+
+    def _keep_reference_finer(self) -> None:
+        panels = self._panels
+        self._split &= panels.left >= 0
+        in_use = np.zeros(len(panels.left), bool)
+        in_use[panels.frontier(self._split)] = True
+        if (unchecked := in_use & panels.can_divide).any():
+            self._panels = panels.deepened(unchecked, self._measure)
+            self._split = np.pad(self._split, (0, len(self._panels.left) - len(self._split)))

@@ -1,0 +1,76 @@
+"""The likelihood of each kind of data, with all its constants."""
+
+from dataclasses import dataclass
+from math import lgamma
+
+import numpy as np
+import pytensor
+import pytensor.tensor as pt
+from pytensor.compile import SharedVariable
+from pytensor.tensor import TensorVariable
+from scipy.special import gammaln, xlogy
+
+from bayeslogic.spectrum.data import Counts, Events, Measurements
+from bayeslogic.spectrum.intensity import Intensity
+
+
+def as_input(values: np.ndarray | float) -> SharedVariable:
+    """Data in a graph, uncopied, and never folded into the compiled code."""
+    return pytensor.shared(np.asarray(values, dtype=float), borrow=True)
+
+
+@dataclass(frozen=True)
+class EventSlots:
+    """The inputs through which compression swaps the events for fewer, weighted points.
+
+    ``widths`` is zero but for a histogram that stands in for the events.
+    """
+
+    points: SharedVariable
+    weights: SharedVariable
+    widths: SharedVariable
+    log_intensity: TensorVariable
+
+
+def of_events(intensity: Intensity, events: Events) -> tuple[TensorVariable, EventSlots]:
+    """``-m - ln N! + sum of ln(intensity)``, for a marked Poisson process."""
+    points = as_input(events.values)
+    weights, widths = (as_input(np.broadcast_to(each, len(events))) for each in (1.0, 0.0))
+    density, log_density = intensity.density_and_log(points)
+    expected = intensity.total
+    if len(events.intervals) > 1:
+        expected = intensity.counts(as_input(events.intervals.ravel()))[::2].sum()
+    # A peak narrower than a histogram's bins could sit on one centre, or between two. Charging
+    # it the larger of its true and its apparent size makes sure that it gains by neither.
+    apparent = pt.sum(widths * density)
+    expected = pt.switch(apparent > expected, apparent, expected)
+    logp = pt.sum(weights * log_density) - expected - as_input(lgamma(len(events) + 1))
+    return logp, EventSlots(points, weights, widths, log_density)
+
+
+def expected_counts(intensity: Intensity, lower: np.ndarray, upper: np.ndarray) -> TensorVariable:
+    """The expectation in ascending bins, which may have gaps between them."""
+    edges = np.union1d(lower, upper)
+    expected = intensity.counts(as_input(edges))
+    return expected if len(edges) == len(lower) + 1 else expected[np.searchsorted(edges, lower)]
+
+
+def of_counts(expected: TensorVariable, data: Counts) -> TensorVariable:
+    """Independent Poisson bins, measured from a perfect fit so that huge counts lose no digits."""
+    n = as_input(data.counts)
+    ratio = pt.switch(n > 0, expected / pt.maximum(n, 1.0), 1.0)
+    return pt.sum(n * pt.log(ratio) + (n - expected)) + as_input(_perfect_fit(data.counts).sum())
+
+
+def _perfect_fit(n: np.ndarray) -> np.ndarray:
+    large = np.maximum(n, 1)
+    stirling = -0.5 * np.log(2 * np.pi * large) - 1 / (12 * large)
+    return np.where(n > 1e4, stirling, xlogy(n, n) - n - gammaln(n + 1))
+
+
+def of_measurements(
+    expected: TensorVariable, sigma: TensorVariable, data: Measurements
+) -> TensorVariable:
+    """Independent Gaussian errors."""
+    squares = pt.sum(pt.sqr((as_input(data.y) - expected) / sigma))
+    return -0.5 * squares - as_input(len(data)) * (pt.mean(pt.log(sigma)) + np.log(2 * np.pi) / 2)

@@ -1,0 +1,131 @@
+"""A spectrum as one line of a PyMC model."""
+
+from collections.abc import Mapping
+from functools import reduce
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.tensor import TensorLike, TensorVariable
+
+from bayeslogic.compiled.blueprint import Blueprint
+from bayeslogic.declare import Jeffreys, Likelihood
+from bayeslogic.errors import InputError
+from bayeslogic.shapes import Component, Shape
+from bayeslogic.shapes.base import scalar
+from bayeslogic.spectrum import likelihood
+from bayeslogic.spectrum.data import Counts, Events, Measurements
+from bayeslogic.spectrum.intensity import Intensity
+from bayeslogic.spectrum.likelihood import EventSlots, as_input
+
+type SpectrumData = Events | Counts | Measurements
+
+
+class Spectrum:
+    """Add the likelihood of a spectrum to the enclosing model.
+
+    Parameters
+    ----------
+    name
+        The name of the likelihood in the model.
+    components
+        ``{label: yield * shape}``. A yield is the expected number in the data's range, gaps
+        included; for ``Measurements`` it is the area, and may be negative.
+    observed
+        ``Events``, ``Counts`` or ``Measurements``.
+    noise
+        For ``Measurements``: a standard deviation, added in quadrature to their own. If they have
+        none and this is not given, it becomes the unknown ``<name>_noise``.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        components: Mapping[str, Component],
+        *,
+        observed: SpectrumData,
+        noise: TensorLike | None = None,
+    ) -> None:
+        _check(name, components, observed, noise)
+        self.data = observed
+        self.intensity = intensity = Intensity(components, observed.range)
+        self.slots: EventSlots | None = None
+        self.sigma: TensorVariable | None = None
+        conditions = intensity.conditions
+        if isinstance(observed, Events):
+            logp, self.slots = likelihood.of_events(intensity, observed)
+            if intensity.may_be_negative:
+                conditions += [intensity.total >= 0, intensity.is_nowhere_negative()]
+        elif isinstance(observed, Counts):
+            expected = self.expected_counts(observed.lower, observed.upper)
+            logp = likelihood.of_counts(expected, observed)
+            if intensity.may_be_negative:
+                conditions.append(pt.all(expected >= 0))
+        else:
+            self.sigma = _sigma(name, observed, noise)
+            expected = intensity.density(as_input(observed.x))
+            logp = likelihood.of_measurements(expected, self.sigma, observed)
+            conditions.append(pt.all(self.sigma > 0))
+        if conditions:
+            logp = pt.switch(reduce(pt.and_, conditions), logp, -np.inf)
+        self.term = Likelihood(name, logp)
+        self.term.tag.spectrum = self
+
+    def expected_counts(self, lower: np.ndarray, upper: np.ndarray) -> TensorVariable:
+        return likelihood.expected_counts(self.intensity, lower, upper)
+
+
+def spectra_of(blueprint: Blueprint) -> dict[str, Spectrum]:
+    """The model's spectra, by name."""
+    return {
+        name: term.tag.spectrum
+        for name, term in blueprint.likelihoods.items()
+        # A copy of a model keeps the tag, but not the graphs that the tag points to.
+        if hasattr(term.tag, "spectrum") and term.tag.spectrum.term is term
+    }
+
+
+def noise_prior(name: str, data: Measurements) -> TensorVariable:
+    """The default for an unknown noise: every decade alike, up to ten times the size of y."""
+    return Jeffreys(name, 1e-9 * typical_size(data), 10 * typical_size(data))
+
+
+def typical_size(data: Measurements) -> float:
+    """The root mean square of y and of its errors."""
+    errors = 0.0 if data.sigma is None else data.sigma
+    return float(np.sqrt(np.mean(data.y**2 + errors**2))) or 1.0
+
+
+def _sigma(name: str, data: Measurements, noise: TensorLike | None) -> TensorVariable:
+    if data.sigma is None:
+        return noise_prior(f"{name}_noise", data) if noise is None else scalar("noise", noise)
+    sigma = as_input(data.sigma)
+    return sigma if noise is None else pt.sqrt(pt.sqr(sigma) + pt.sqr(scalar("noise", noise)))
+
+
+def check_data(data: object) -> None:
+    if not isinstance(data, Events | Counts | Measurements):
+        raise InputError(
+            f"A spectrum's data must be Events, Counts or Measurements, but they are a "
+            f"{type(data).__name__}. Wrap an array of events as Events(values, range=(low, high))."
+        )
+
+
+def _check(name: str, components: object, data: object, noise: object) -> None:
+    if pm.Model.get_context(error_if_none=False) is None:
+        raise InputError(f"Spectrum {name!r} is part of a model: put it inside `with pm.Model():`.")
+    check_data(data)
+    if not isinstance(components, Mapping) or not components:
+        raise InputError(
+            f"Spectrum {name!r} needs a dict of components, such as "
+            f"{{'signal': n * shapes.Gaussian(mean, sigma)}}, but got {components!r}."
+        )
+    for label, component in components.items():
+        if not isinstance(component, Component):
+            kind = "a shape with no yield" if isinstance(component, Shape) else repr(component)
+            raise InputError(
+                f"A component is a yield times a shape, but {label!r} is {kind}. Write it as "
+                "n * shapes.Gaussian(mean, sigma)."
+            )
+    if noise is not None and not isinstance(data, Measurements):
+        raise InputError(f"noise= is for Measurements; {type(data).__name__} have Poisson noise.")
