@@ -89,7 +89,7 @@ def compare(test: np.ufunc, left: Any, right: Any, node: ast.expr) -> Truth:
     return Truth(holds & known, ~holds & known)
 
 
-def select(array: np.ndarray, name: str, index: tuple[int, ...] | None) -> np.ndarray:
+def select(array: Any, name: str, index: tuple[int, ...] | None) -> np.ndarray:
     """One value for each row: the element ``index`` of the variable ``name``."""
     shape, index = array.shape[1:], index or ()
     if index and not shape:
@@ -99,7 +99,7 @@ def select(array: np.ndarray, name: str, index: tuple[int, ...] | None) -> np.nd
             f"{name} has the shape {shape}, so pick one element, from "
             f"{name}{[0] * len(shape)} to {name}{[n - 1 for n in shape]}"
         )
-    column = array[(..., *index)]
+    column = array[..., *index]
     if column.dtype.kind == "O":
         column = np.array(column.tolist())
     if column.dtype.kind not in "biufUT":

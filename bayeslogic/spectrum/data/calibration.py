@@ -13,7 +13,7 @@ type Calibration = Sequence[float] | Array | Mapping[float, float] | Callable[[A
 
 def channel_edges(count: int, first: int = 0) -> Array:
     """Edges that put the centre of each channel at its number."""
-    return np.arange(count + 1) + (first - 0.5)
+    return np.arange(count + 1, dtype=np.float64) + (first - 0.5)
 
 
 def as_function(calibration: Calibration) -> Callable[[Array], Array]:

@@ -169,4 +169,9 @@ def _unpack_histogram(histogram: Any) -> tuple[Array, Array, int, str]:
     if variances is None or not np.allclose(variances, counts, rtol=1e-6, atol=0):
         raise DataError(f"The histogram was weighted or scaled. {NO_WEIGHTS}")
     overflow = histogram.values(flow=True).sum(dtype=float) - counts.sum(dtype=float)
-    return counts, histogram.to_numpy()[1], int(overflow), getattr(axes[0], "label", "")
+    bins = np.array(list(axes[0]), dtype=np.float64)
+    # An integer axis lists values, and any other lists (low, high) pairs.
+    edges = (
+        np.append(bins[:, 0], bins[-1, 1]) if bins.ndim == 2 else bins[0] + channel_edges(len(bins))
+    )
+    return counts, edges, int(overflow), getattr(axes[0], "label", "")

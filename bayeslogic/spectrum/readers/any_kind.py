@@ -77,9 +77,9 @@ def _evident_kind(path: Path, options: dict[str, Any]) -> str:
 
 def _doubt_about_events(table: Table, column: Column | None) -> str | None:
     """Why a column might not be a list of events, if there is a reason."""
-    if column is None and len(table.columns) != 1:
+    if column is None and len(table.numeric_columns) != 1:
         return f"it has {len(table.columns)} columns"
-    index = table.columns[0] if column is None else table.find(column)
+    index = table.numeric_columns[0] if column is None else table.find(column)
     values = _first_values(table, index)
     if len(values) and np.array_equal(values, np.floor(values)):
         return f"column {table.title(index)!r} holds whole numbers"

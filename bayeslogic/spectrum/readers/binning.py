@@ -31,11 +31,12 @@ class Binned(NamedTuple):
 def counts_column(table: Table, column: Column | None) -> int:
     if column is not None:
         return table.find(column)
-    named = _named(table, table.columns, _COUNTS)
+    named = _named(table, list(range(len(table.names))), _COUNTS)
     if len(named) == 1:
         return named[0]
-    if len(table.columns) <= 2:
-        return table.columns[-1]
+    last = table.numeric_columns[-1:]
+    if len(table.numeric_columns) <= 2 and not _named(table, last, f"{_CHANNEL}|{_ENERGY}"):
+        return last[0]
     raise DataError(
         f"Say which column of {table.path.name} holds the counts, with column= (--column): "
         f"{table.listing()}."
@@ -44,7 +45,7 @@ def counts_column(table: Table, column: Column | None) -> int:
 
 def position_columns(table: Table, counts: int, in_channels: bool) -> dict[str, int]:
     """The columns that place the bins, by their role: x (centres), lower or upper."""
-    others = [column for column in table.columns if column != counts]
+    others = [column for column in table.numeric_columns if column != counts]
     lower, upper = _named(table, others, _LOWER), _named(table, others, _UPPER)
     channel, energy = _named(table, others, _CHANNEL), _named(table, others, _ENERGY)
     if in_channels and others and len(channel) != 1:
@@ -83,6 +84,7 @@ def bins(
             "and subtracted or scaled spectra as measurements."
         )
     if not positions:
+        _check_no_row_is_missing(table, rows)
         return counts, channel_edges(len(counts))
     role, first = next(iter(positions.items()))
     order = slice(None, None, 1 if first[0] <= first[-1] else -1)
@@ -96,6 +98,16 @@ def bins(
         return counts, _joined(table, rows, positions["lower"][order], positions["upper"][order])
     offset = {"x": -0.5, "lower": 0, "upper": -1}[role]
     return counts, _on_grid(table, rows, first[order], np.arange(len(counts) + 1) + offset)
+
+
+def _check_no_row_is_missing(table: Table, rows: np.ndarray) -> None:
+    """In a lone column, an empty cell looks like an empty line, and shifts all later channels."""
+    steps = np.diff(rows, prepend=table.first_row - 1)
+    if (bad := steps > steps[1:].min(initial=steps[-1])).any():
+        raise DataError(
+            f"The rows are taken as channels 0, 1, 2, ..., but {table.place(rows[bad][0] - 1)} has "
+            "no count. Write its count, or remove the line if it is not a channel."
+        )
 
 
 def _joined(table: Table, rows: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:

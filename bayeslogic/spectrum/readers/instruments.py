@@ -33,7 +33,8 @@ def read_instrument(
         file.loadFile(str(path), library.ParserType[PARSERS[path.suffix.lower()]])
         records = _choose_records(file, detector, sample, path)
         counts = np.sum([record.gammaCounts() for record in records], axis=0)
-        channels = channel_edges(len(counts), _first_channel(path, len(counts)))
+        first, counts = _mended(path, counts)
+        channels = channel_edges(len(counts), first)
         live_time = sum(record.liveTime() for record in records) or None
         energies, unit = (None, "") if in_channels else _energies(path, records, channels)
     if energies is None:
@@ -53,14 +54,22 @@ def _choose_records(
     return [record for record in records if record.sampleNumber() in chosen]
 
 
-def _first_channel(path: Path, count: int) -> int:
-    """The first channel's number. The library takes it to be 0, and accepts cut-off files."""
-    ending = path.suffix.lower()
-    if ending == ".mca" and b"<<END>>" not in path.read_bytes():
+def _mended(path: Path, counts: np.ndarray) -> tuple[int, np.ndarray]:
+    """The first channel's number, and the counts.
+
+    The library numbers channels from 0, accepts cut-off files, and empties a Chn's end channels.
+    """
+    ending, content = path.suffix.lower(), path.read_bytes()
+    if ending == ".chn":
+        first = int.from_bytes(content[28:30], "little")
+        return first, np.frombuffer(content, "<u4", len(counts), offset=32)
+    if ending == ".mca" and b"<<END>>" not in content:
         raise DataError(f"{path.name} is cut off: its data have no <<END>>. Copy it again.")
-    pattern = rb"\$DATA:\s+(\d+)[ \t]+(\d+)([^$]*)"
-    if ending != ".spe" or not (match := re.search(pattern, path.read_bytes())):
-        return 0
+    block = re.search(rb"\$DATA:\s+(\d+)[ \t]+(\d+)([^$]*)", content) if ending == ".spe" else None
+    return (_first_spe_channel(path, block, len(counts)) if block else 0), counts
+
+
+def _first_spe_channel(path: Path, match: re.Match[bytes], count: int) -> int:
     first, last, found = int(match[1]), int(match[2]), len(match[3].split())
     # Some programs write the number of channels in place of the last one.
     if found != count or count not in (last - first + 1, last - first):

@@ -47,9 +47,10 @@ def read_events(
         By default from the column's name, such as ``Energy [keV]``.
     tree
         In a ROOT file that has several.
-    delimiter, decimal, header
+    delimiter, decimal, header, encoding
         For text whose layout is not recognised: the separator (``" "`` for any spaces), ``"."``
-        or ``","``, and the number of the line that names the columns (from 1; 0 for none).
+        or ``","``, the number of the line that names the columns (from 1; 0 for none), and an
+        encoding other than UTF-8 or UTF-16.
     """
     intervals = None if range is None else resolve(range, exclude, (0, 0))
     table = open_table(local_file(path), **options)
@@ -72,12 +73,12 @@ def event_chunks(table: Table, column: int, where: str | None) -> Iterator[np.nd
 
 
 def events_column(table: Table, column: Column | None) -> int:
-    if column is None and len(table.columns) != 1:
+    if column is None and len(table.numeric_columns) != 1:
         raise DataError(
             f"Say which column of {table.path.name} holds the events, with column= (--column): "
             f"{table.listing()}. {'' if any(table.names) else table.naming_hint}".strip()
         )
-    return table.columns[0] if column is None else table.find(column)
+    return table.numeric_columns[0] if column is None else table.find(column)
 
 
 def read_counts(
@@ -115,7 +116,7 @@ def read_counts(
     column, x, lower, upper
         In a table, the columns of the counts, and of the bins' centres or of their edges.
         Usual names such as ``counts``, ``energy`` and ``channel`` are found unaided.
-    where, tree, delimiter, decimal, header
+    where, tree, delimiter, decimal, header, encoding
         As for ``read_events``.
     live_time, label, unit
         Replace the file's.
@@ -207,7 +208,7 @@ def read_measurements(
         As for ``Measurements``.
     label, unit, y_label
         By default from the columns' names.
-    where, tree, delimiter, decimal, header
+    where, tree, delimiter, decimal, header, encoding
         As for ``read_events``.
     """
     table = open_table(local_file(path), **options)
@@ -239,7 +240,7 @@ def read_measurements(
 
 def _xy_columns(table: Table, x: Column | None, y: Column | None, noise: list[int]) -> list[int]:
     given = [None if column is None else table.find(column) for column in (x, y)]
-    free = [column for column in table.columns if column not in given + noise]
+    free = [column for column in table.numeric_columns if column not in given + noise]
     if len(free) != given.count(None) and None in given:
         raise DataError(
             f"Say which columns of {table.path.name} hold the points, with x= and y=, "

@@ -11,7 +11,7 @@ from bayeslogic.spectrum.readers.cells import MISSING
 DELIMITERS = ("\t", ";", ",", "|", " ")
 # Spreadsheets' errors, such as #N/A and #DIV/0!, start like comments but stand for values.
 SPREADSHEET_ERROR = r"\s*#(N/A|NAME\?|[A-Z/0]+!)"
-_NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?([\d.,]*\d[.,]?([eE][-+]?\d+)?|inf(inity)?)", re.I)
+_NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?([\d.,]*\d\.?([eE][-+]?\d+)?|inf(inity)?)", re.I)
 _MAX_UNNAMED_WIDTH = 8
 
 type Row = list[str]
@@ -22,7 +22,7 @@ class Layout:
     delimiter: str
     names: list[str]
     first_row: int
-    """The index of the first line of data."""
+    """The index of the line on which the data start."""
     sample: list[Row]
     """Some rows of data."""
 
@@ -44,7 +44,7 @@ def find_layout(
         names, first = _find_header(lines, rows, first, delimiter, used, width)
     else:
         names = _as_names(lines[header - 1], delimiter, used, width) if header else [""] * width
-        if names is None:
+        if not names:
             raise DataError(f"line {header} does not hold one name for each of {used} columns")
     if not any(names):
         check_upright(len(sample), width)
@@ -94,7 +94,9 @@ def _first_row(rows: dict[int, Row], samples: list[Row]) -> tuple[int, int]:
     """The line on which the data start, and their width."""
     samples = [row for row in samples if any(map(_is_number, row))]
     if not samples:
-        raise DataError("it does not begin with rows of numbers. Check that it is a text table")
+        raise DataError(
+            "it has no rows of numbers in its first lines. Check that it is a text table with data"
+        )
     width = statistics.mode(map(len, samples))
     patterns = (tuple(map(_is_number, row)) for row in samples if len(row) == width)
     numeric = [i for i, is_number in enumerate(statistics.mode(patterns)) if is_number]
@@ -126,9 +128,11 @@ def _find_header(
     for line in above[-1:] + comments[-1:]:
         if names := _as_names(lines[line], delimiter, used, width):
             upper = rows.get(line - 1, [])
-            if line in rows and used > 1 and len(upper) >= used and all(upper[:used]):
+            # Above a single column, two lines of words are a title and a name.
+            in_doubt = used > 1 or re.search(r"\d$", names[0])
+            if line in rows and in_doubt and len(upper) >= used and all(upper[:used]):
                 _check_single_header(upper, line, width)
-            return names, first
+            return names, line + 1 if line in rows else first
     return [""] * width, first
 
 
@@ -136,8 +140,9 @@ def _check_single_header(upper: Row, line: int, width: int) -> None:
     is_metadata = any(re.search(r"^\d|:$", cell) for cell in upper)
     if len(_trimmed(upper)) <= width and not is_metadata:
         raise DataError(
-            f"lines {line} and {line + 1} could both be its header, as with a row of units. "
-            f"Give the line that holds the column names: header={line} or header={line + 1}"
+            f"lines {line} and {line + 1} could both be its header, as with a row of units or a "
+            "damaged first row. Remove or correct one, or give the line that holds the column "
+            f"names: header={line} or header={line + 1}"
         )
 
 
@@ -153,7 +158,7 @@ def _is_numbered_header(rows: dict[int, Row], first: int) -> bool:
     return top == ["", *numbering[:-1]]
 
 
-def _as_names(line: str, delimiter: str, used: int, width: int) -> Row | None:
+def _as_names(line: str, delimiter: str, used: int, width: int) -> Row:
     """The names in ``line``, if it has one for every column in use."""
     line = line.lstrip("#% ")
     names = _split(line, delimiter) if line.strip() else []
@@ -161,5 +166,5 @@ def _as_names(line: str, delimiter: str, used: int, width: int) -> Row | None:
         # Leave out a lead-in such as "Data:", and keep units with their names.
         names = re.split(r"\s+(?![(\[])", re.sub(r"^\w+:\s", "", line).strip())
     if len(names) < used or len(_trimmed(names)) > width:
-        return None
+        return []
     return (names + [""] * width)[:width]

@@ -24,6 +24,7 @@ class TableOptions(TypedDict, total=False):
     delimiter: str | None
     decimal: str | None
     header: int | None
+    encoding: str | None
 
 
 def open_table(
@@ -32,6 +33,7 @@ def open_table(
     delimiter: str | None = None,
     decimal: str | None = None,
     header: int | None = None,
+    encoding: str | None = None,
 ) -> Table:
     """The table in a file, whose ending gives its format. Unknown endings mean text."""
     ending = path.suffix.lower()
@@ -43,8 +45,8 @@ def open_table(
         refuse_options(path, tree=tree)
     with reading(path):
         if ending not in (".root", ".parquet", ".pq", ".npy"):
-            return TextTable(path, delimiter, decimal, header)
-        refuse_options(path, delimiter=delimiter, decimal=decimal, header=header)
+            return TextTable(path, delimiter, decimal, header, encoding)
+        refuse_options(path, delimiter=delimiter, decimal=decimal, header=header, encoding=encoding)
         if ending == ".root":
             trees = binary.root_objects(path, binary.TREES)
             return binary.RootTable(path, choose("tree", tree, trees, path))
@@ -112,6 +114,11 @@ class _Condition:
         for name, text in sorted(quoted):
             wanted = folded(text).rstrip(".")
             for other in self.seen[name]:
+                if "\N{REPLACEMENT CHARACTER}" in other and not text.isascii():
+                    raise DataError(
+                        f"{self.table.path.name} is not in UTF-8, so {text!r} cannot be found in "
+                        "it. Give its encoding, such as encoding='cp1252'."
+                    )
                 if (name, other) not in quoted and folded(other).rstrip(".") == wanted:
                     raise DataError(
                         f"The condition asks for {text!r}, but column {name!r} of "

@@ -34,6 +34,8 @@ class Table(ABC):
 
     decimal = "."
     naming_hint = ""
+    first_row = 0
+    """The number of the row that comes straight after the header."""
 
     def __init__(self, path: Path, names: list[str]) -> None:
         self.path = path
@@ -51,6 +53,11 @@ class Table(ABC):
     def columns(self) -> list[int]:
         """The positions of the columns that hold anything."""
         return list(range(len(self.names)))
+
+    @property
+    def numeric_columns(self) -> list[int]:
+        """Those that may hold numbers, among which a column can go without saying."""
+        return self.columns
 
     def title(self, column: int) -> str:
         return self.names[column] or str(column)

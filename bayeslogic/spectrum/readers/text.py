@@ -2,12 +2,12 @@
 
 import io
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
-import charset_normalizer
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -27,11 +27,16 @@ class TextTable(Table):
     """Columns separated by commas, semicolons, tabs, bars or spaces; perhaps compressed."""
 
     def __init__(
-        self, path: Path, delimiter: str | None, decimal: str | None, header: int | None
+        self,
+        path: Path,
+        delimiter: str | None,
+        decimal: str | None,
+        header: int | None,
+        encoding: str | None,
     ) -> None:
         _check_options(delimiter, decimal, header)
         self.path = path
-        self.encoding = _encoding(path)
+        self.encoding = encoding or _marked_encoding(path)
         with self._open() as file:
             head = (self._whole_lines(file, 2 * MAX_LINE)).split("\n")[:_HEAD_LINES]
         try:
@@ -39,10 +44,11 @@ class TextTable(Table):
         except DataError as reason:
             raise DataError(f"Cannot read {path.name}: {reason}.") from None
         super().__init__(path, self.layout.names)
+        self.first_row = self.layout.first_row + 1
         self._marks = _decimal_marks(self.layout.sample) if decimal is None else {decimal}
         self.decimal = "," if self._marks == {","} else "."
         self.naming_hint = (
-            f"The data start on line {self.layout.first_row + 1}. "
+            f"The data start on line {self.first_row}. "
             "If the names are on another line than the one above, give its number as header=."
         )
         if not any(self.names) and self.layout.delimiter == ",":
@@ -51,6 +57,11 @@ class TextTable(Table):
     @property
     def columns(self) -> list[int]:
         return [i for i in super().columns if any(row[i] for row in self.layout.sample)]
+
+    @property
+    def numeric_columns(self) -> list[int]:
+        rows = self.layout.sample
+        return [i for i in self.columns if any(re.search(r"\d", row[i]) for row in rows)]
 
     def place(self, row: int) -> str:
         return f"line {row} of {self.path.name}"
@@ -62,7 +73,7 @@ class TextTable(Table):
             line = 1 + len(list(islice(file, self.layout.first_row)))
             while block := self._whole_lines(file, BLOCK_CHARACTERS):
                 lines = pc.split_pattern(pa.array([block]), "\n").values
-                holds_data = _holds_data(lines, has_comments="#" in block)
+                holds_data = _holds_data(lines, len(self.names), has_comments="#" in block)
                 if holds_data.any():
                     rows = line + np.flatnonzero(holds_data)
                     yield self._parse(lines.filter(holds_data), rows, columns)
@@ -157,12 +168,9 @@ def _check_options(delimiter: str | None, decimal: str | None, header: int | Non
         )
 
 
-def _encoding(path: Path) -> str:
+def _marked_encoding(path: Path) -> str:
     with pa.input_stream(path) as file:
-        guess = charset_normalizer.from_bytes(
-            file.read(1 << 16), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
-        ).best()
-    return guess.encoding if guess and guess.encoding != "utf_8" else "utf_8_sig"
+        return "utf_16" if file.read(2) in (BOM_UTF16_LE, BOM_UTF16_BE) else "utf_8_sig"
 
 
 def _decimal_marks(sample: list[list[str]]) -> set[str]:
@@ -172,11 +180,11 @@ def _decimal_marks(sample: list[list[str]]) -> set[str]:
     return {number[1] for number in numbers if number}
 
 
-def _holds_data(lines: pa.Array, has_comments: bool) -> np.ndarray:
+def _holds_data(lines: pa.Array, width: int, has_comments: bool) -> np.ndarray:
     """Which lines are neither empty, nor bare separators, nor comments."""
     holds = pc.not_equal(pc.ascii_ltrim(lines, ' \t,;|"\x1a'), "")
-    # A lone quotation mark closes a cell that ends with a line break.
-    holds = pc.or_(holds, pc.equal(lines, '"'))
+    # A lone quotation mark closes a cell; in a single column, a pair of them is a missing value.
+    holds = pc.or_(holds, pc.equal(lines, '"' if width > 1 else '""'))
     if has_comments:
         is_error = pc.match_substring_regex(lines, f"^{SPREADSHEET_ERROR}")
         is_comment = pc.and_not(pc.starts_with(pc.ascii_ltrim_whitespace(lines), "#"), is_error)
