@@ -47,6 +47,8 @@ def find_layout(
         if not names:
             raise DataError(f"line {header} does not hold one name for each of {used} columns")
     if not any(names):
+        if header is None and delimiter == "," and first - 1 in rows:
+            _check_commas_separate(sample, first)
         check_upright(len(sample), width)
     return Layout(delimiter, names, first, sample)
 
@@ -55,8 +57,16 @@ def check_upright(rows: int, columns: int) -> None:
     """Refuse unnamed data that were saved with one row for each quantity."""
     if columns > max(rows, _MAX_UNNAMED_WIDTH):
         raise DataError(
-            f"it has {rows} rows of {columns} values, but each event, bin or point needs a row "
+            f"its shape is {rows} x {columns}, but each event, bin or point needs a row "
             "of its own. Transpose it"
+        )
+
+
+def _check_commas_separate(sample: list[Row], title: int) -> None:
+    if all(re.fullmatch(r"[-+]?\d+,\d+", ",".join(row)) for row in sample):
+        raise DataError(
+            f"line {title} has one name, but the rows, such as {','.join(sample[0])!r}, have a "
+            "comma. For a decimal comma give decimal=','; for two columns give header=0"
         )
 
 

@@ -76,7 +76,9 @@ class TextTable(Table):
                 holds_data = _holds_data(lines, len(self.names), has_comments="#" in block)
                 if holds_data.any():
                     rows = line + np.flatnonzero(holds_data)
-                    yield self._parse(lines.filter(holds_data), rows, columns)
+                    data = lines.filter(holds_data)
+                    self._check_not_a_total(data[-1].as_py(), rows[-1])
+                    yield self._parse(data, rows, columns)
                 line += len(lines) - 1
 
     def _open(self) -> TextIO:
@@ -142,6 +144,13 @@ class TextTable(Table):
             f"has {row.actual_columns}: {row.text[:80]!r}. Correct that line or start it with #. "
             f"If {self.layout.delimiter!r} is not the separator, give delimiter= or decimal=."
         )
+
+    def _check_not_a_total(self, line: str, row: int) -> None:
+        if re.match(r'[\s"]*((grand )?totals?|sum)\b', line, re.IGNORECASE):
+            raise DataError(
+                f"A row of totals is not data, but {self.place(row)} looks like one: "
+                f"{line[:80]!r}. Remove it, or start it with #."
+            )
 
     def _check_points_are_decimal(self, column: int) -> None:
         """Refuse 875, 1.204, 1.730, where nothing else in the file shows the decimal mark."""
