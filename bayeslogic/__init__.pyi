@@ -12,6 +12,9 @@ from .errors import DataError as DataError
 from .errors import InputError as InputError
 from .errors import ModelError as ModelError
 from .errors import TooLargeError as TooLargeError
+from .inference.compare import compare as compare
+from .inference.evidence import evidence as evidence
+from .inference.infer import infer as infer
 from .results.comparison import Comparison as Comparison
 from .results.evidence import Evidence as Evidence
 from .results.posterior import Posterior as Posterior
@@ -22,3 +25,4 @@ from .spectrum.data import Measurements as Measurements
 from .spectrum.readers import read_counts as read_counts
 from .spectrum.readers import read_events as read_events
 from .spectrum.readers import read_measurements as read_measurements
+from .spectrum.spectrum import Spectrum as Spectrum

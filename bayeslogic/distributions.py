@@ -79,7 +79,9 @@ class BoundedLogNormalRV(RandomVariable):
 class BoundedLogNormal(_Bounded):
     rv_op = BoundedLogNormalRV()
 
-    def support_point(rv: TensorVariable, size: TensorLike, *parameters: TensorLike) -> TensorVariable:
+    def support_point(
+        rv: TensorVariable, size: TensorLike, *parameters: TensorLike
+    ) -> TensorVariable:
         return pt.full_like(rv, pt.sqrt(parameters[0] * parameters[1]))
 
     def logp(value: TensorVariable, *parameters: TensorLike) -> TensorVariable:

@@ -6,6 +6,7 @@ from bayeslogic.models.frequency import frequency as frequency
 from bayeslogic.models.hubble_constant import hubble_constant as hubble_constant
 from bayeslogic.models.hypotheses import hypotheses as hypotheses
 from bayeslogic.models.source_direction import source_direction as source_direction
+from bayeslogic.models.spectral_fit import spectral_fit as spectral_fit
 from bayeslogic.models.spectral_line import spectral_line as spectral_line
 from bayeslogic.models.star_distance import star_distance as star_distance
 from bayeslogic.models.wet_roads import wet_roads as wet_roads

@@ -11,7 +11,8 @@ from pymc.logprob.basic import transformed_conditional_logp
 from pymc.logprob.transforms import Transform
 from pymc.model.core import BaseModel
 from pytensor.compile import SharedVariable
-from pytensor.graph.traversal import ancestors
+from pytensor.graph import Variable
+from pytensor.graph.traversal import ancestors, toposort
 from pytensor.tensor import TensorVariable
 
 from bayeslogic.declare import STATES_SUFFIX
@@ -42,6 +43,9 @@ class Blueprint:
     initvals: Mapping[str, np.ndarray] = field(default_factory=dict)
     dims: Mapping[str, tuple[str | None, ...]] = field(default_factory=dict)
     coords: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    annotations: Mapping[str, Any] = field(default_factory=dict)
+    """What made each of the library's own likelihoods; see ``annotate``."""
+    model: pm.Model | None = None
 
     ROLES = (
         "free",
@@ -70,7 +74,12 @@ class Blueprint:
             roles[getattr(term.tag, "role", None)][term.name] = term
         if len(bare) == 1 and not model.observed_RVs and not roles["likelihood"]:
             roles["likelihood"], bare = bare, {}
+        # A copy of a model keeps the tags, but not the graphs that they point to.
+        notes = {n: t.tag for n, t in roles["likelihood"].items() if vars(t.tag).get("own") is t}
         blueprint = cls(
+            model=model,
+            annotations={name: tag.maker for name, tag in notes.items()},
+            gauges={name: tag.gauge for name, tag in notes.items() if tag.gauge is not None},
             free={rv.name: rv for rv in model.free_RVs},
             transforms={rv.name: model.rvs_to_transforms[rv] for rv in model.free_RVs},
             observed={rv.name: rv for rv in model.observed_RVs},
@@ -115,8 +124,23 @@ class Blueprint:
         }
         return replace(self, **roles, **changes)
 
-    def with_gauges(self, gauges: Graphs) -> "Blueprint":
-        return replace(self, gauges=gauges)
+    def with_swapped(self, swaps: Mapping[Variable, Variable]) -> "Blueprint":
+        """A copy of the graphs in which some variables are replaced by others, taken as they are."""
+        new, graphs = dict(swaps), self.graphs()
+        kept = set(ancestors(swaps.values()))
+        for node in toposort(graphs, blockers=swaps):
+            inputs = [new.get(each, each) for each in node.inputs]
+            if inputs != node.inputs or kept.isdisjoint(node.outputs):
+                copy = node.clone_with_new_inputs(inputs, strict=False)
+                pairs = zip(node.outputs, copy.outputs, strict=True)
+                new.update({old: made for old, made in pairs if old not in swaps})
+        return self.with_graphs([new.get(graph, graph) for graph in graphs])
+
+    def without_data(self) -> "Blueprint":
+        """The prior alone."""
+        roles = ("observed", "observations", "likelihoods", "unmarked", "gauges", "annotations")
+        empty: dict[str, Any] = {role: {} for role in roles}
+        return replace(self, **empty, deterministics={}, model=None)
 
     def log_terms(
         self, values: Graphs, transforms: Mapping[str, Transform | None]
@@ -149,6 +173,11 @@ class Blueprint:
             rvs_to_values={named[name]: v for name, v in {**values, **self.observations}.items()},
             rvs_to_transforms={rv: transforms.get(name) for name, rv in named.items()},
         )
+
+
+def annotate(likelihood: TensorVariable, maker: object, gauge: TensorVariable | None) -> None:
+    """Have blueprints carry the object that made a likelihood, and a graph that it will want."""
+    vars(likelihood.tag).update(own=likelihood, maker=maker, gauge=gauge)
 
 
 def _shared_values(graphs: list[TensorVariable]) -> Iterator[tuple[SharedVariable, np.ndarray]]:

@@ -58,7 +58,9 @@ def one_turn(transform: Transform | None) -> Transform | None:
     return transform
 
 
-def makes_funnel(rv: TensorVariable, transform: Transform | None, free: Collection[Variable]) -> bool:
+def makes_funnel(
+    rv: TensorVariable, transform: Transform | None, free: Collection[Variable]
+) -> bool:
     """Whether ``rv`` has an unknown scale, and a form that ``standardised`` can undo."""
     op = rv.owner.op
     suits = (

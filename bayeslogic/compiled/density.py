@@ -60,7 +60,9 @@ class Density:
     @cached_property
     def _numbers(self) -> list[np.ndarray]:
         structure = self._structure
-        masks = [self.centred[self.slices[n]].reshape(structure.shapes[n]) for n in structure.funnels]
+        masks = [
+            self.centred[self.slices[n]].reshape(structure.shapes[n]) for n in structure.funnels
+        ]
         return [*self._lifted.values(), *masks]
 
     @cached_property
@@ -135,7 +137,11 @@ class Density:
         structure = self._structure
         values = [each[0] for each in self._split(point[None])]
         given = dict(
-            zip([*structure.values.values(), *structure.inputs], [*values, *self._numbers], strict=True)
+            zip(
+                [*structure.values.values(), *structure.inputs],
+                [*values, *self._numbers],
+                strict=True,
+            )
         )
         impossible = []
         for name, term in structure.terms.items():

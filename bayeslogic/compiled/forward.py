@@ -125,7 +125,9 @@ class _Step:
         elif self._is_simple:
             parents, [drawn] = batched([drawn], parents)
         generators = [
-            each for each in ancestors([drawn]) if isinstance(each.type, RandomType) and not each.owner
+            each
+            for each in ancestors([drawn])
+            if isinstance(each.type, RandomType) and not each.owner
         ]
         return interpreted([n, *parents, *self._inputs, *generators], [drawn]), len(generators)
 

@@ -1,5 +1,6 @@
 """Evaluate graphs with NumPy: no compiler to wait for, and fast enough on whole batches."""
 
+import threading
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
@@ -29,9 +30,12 @@ def interpreted(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Func
         accept_inplace=True,
     )
 
+    # The function keeps its intermediate values in itself, and is cached for all threads.
+    lock = threading.Lock()
+
     def call(*values: object) -> list[np.ndarray]:
         # Both branches of a switch are computed, so harmless overflows are routine.
-        with np.errstate(all="ignore"):
+        with lock, np.errstate(all="ignore"):
             return function(*values)
 
     return call

@@ -40,7 +40,9 @@ compilations = 0
 """How many kernels this process has had to compile."""
 
 
-def kernel(inputs: Sequence[TensorVariable], parts: Sequence[TensorVariable], gradient: bool) -> Any:
+def kernel(
+    inputs: Sequence[TensorVariable], parts: Sequence[TensorVariable], gradient: bool
+) -> Any:
     """The kernel (see ``native``) of the log prior and log likelihood in ``parts``.
 
     The first input is the flat vector of unknowns; the others are arrays of data.

@@ -20,6 +20,11 @@ _IMPROPER = {"FlatRV", "HalfFlatRV"}
 _UNNORMALISED = {*_IMPROPER, "ICARRV", "TruncatedRV"}
 
 
+def is_normalised(blueprint: Blueprint) -> bool:
+    """Whether the declarations show that the prior integrates to one."""
+    return not blueprint.constraints and all(_is_normalised(blueprint, n) for n in blueprint.free)
+
+
 def doubtful_part(blueprint: Blueprint) -> Blueprint | None:
     """The part of the prior that may not integrate to one, or None if all of it does.
 
@@ -35,12 +40,8 @@ def doubtful_part(blueprint: Blueprint) -> Blueprint | None:
             f"A cut or constrained prior cannot depend on data, but it depends on {given[0]!r}. "
             "Use the observed numbers themselves in the prior."
         )
-    return replace(
-        blueprint,
-        free=free,
-        transforms={name: blueprint.transforms[name] for name in free},
-        **{role: {} for role in blueprint.ROLES if role not in ("free", "constraints")},
-    )
+    transforms = {name: blueprint.transforms[name] for name in free}
+    return replace(blueprint.without_data(), free=free, transforms=transforms)
 
 
 def _laws(blueprint: Blueprint, name: str) -> Iterator[Op]:
@@ -53,12 +54,18 @@ def _laws(blueprint: Blueprint, name: str) -> Iterator[Op]:
 
 
 def _is_normalised(blueprint: Blueprint, name: str) -> bool:
-    rv, transform = blueprint.free[name], blueprint.transforms[name]
+    rv = blueprint.free[name]
     kinds = [type(op) for op in _laws(blueprint, name)]
     if any(kind.__name__ in _UNNORMALISED or not is_library_class(kind) for kind in kinds):
         return False
     if "LKJCholeskyCov" in kinds[0].__name__ and not _has_positive_scales(rv):
         return False
+    return has_default_transform(blueprint, name)
+
+
+def has_default_transform(blueprint: Blueprint, name: str) -> bool:
+    """Whether the variable has its usual transform or none, and so its whole support."""
+    rv, transform = blueprint.free[name], blueprint.transforms[name]
     default = _default_transform(rv.owner.op, rv)
     return transform in (None, default) or (
         Fingerprint().add(transform).digest == Fingerprint().add(default).digest
@@ -92,8 +99,7 @@ def check_declared_proper(blueprint: Blueprint) -> None:
     for name, rv in blueprint.free.items():
         is_flat = any(type(op).__name__ in _IMPROPER for op in _laws(blueprint, name))
         # A constraint or a transform may bound it; the numerical check then decides.
-        default = _default_transform(rv.owner.op, rv)
-        if is_flat and rv not in constrained and blueprint.transforms[name] is default:
+        if is_flat and rv not in constrained and has_default_transform(blueprint, name):
             raise _improper(name)
 
 

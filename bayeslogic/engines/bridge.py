@@ -11,7 +11,9 @@ from scipy.special import expit
 from bayeslogic.engines.diagnostics import effective_draws
 
 
-def bridge(at_chains: np.ndarray, inside: np.ndarray, at_proposal: np.ndarray) -> tuple[float, float]:
+def bridge(
+    at_chains: np.ndarray, inside: np.ndarray, at_proposal: np.ndarray
+) -> tuple[float, float]:
     """The log integral over a region, and its standard error.
 
     The arguments are the log ratios of target to proposal: ``at_chains`` has shape (chain, draw)

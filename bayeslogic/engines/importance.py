@@ -9,6 +9,7 @@ from bayeslogic.engines.diagnostics import pareto_shape
 from bayeslogic.engines.mixture import Mixture
 from bayeslogic.engines.target import Target, log_density
 from bayeslogic.engines.weights import effective_size, log_mean, resample, shares
+from bayeslogic.errors import ConvergenceError
 
 _NUMBERS_AT_ONCE = 2_000_000
 _MOST_FITTED_NUMBERS = 20_000_000
@@ -43,6 +44,11 @@ class Weighted:
             found.append(batch[indices[(indices >= start) & (indices < start + n)] - start])
             start += n
         return np.vstack(found)
+
+    def resampled(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        if not self.effective:
+            raise ConvergenceError("the density is zero all around the modes")
+        return self.points(resample(self.log_weights, n, rng))
 
     def extended(self, target: Target, n: int, rng: np.random.Generator) -> "Weighted":
         """With ``n`` more draws."""
@@ -82,7 +88,9 @@ def fit(
 ) -> Mixture:
     """``start`` refitted to weighted points, with new components where ``need`` (a log) is high."""
     d = points.shape[1]
-    affordable = min(1 / np.sum(weights**2) / (8 * d + d * d / 2), _MOST_FITTED_NUMBERS / points.size)
+    affordable = min(
+        1 / np.sum(weights**2) / (8 * d + d * d / 2), _MOST_FITTED_NUMBERS / points.size
+    )
     new = int(np.clip(affordable - len(start.weights), 0, most_new))
     seeds = points[np.unique(resample(need, new, rng))] if new else points[:0]
     return start.seeded(seeds).refitted(points, weights, steps=4 if new else 2)

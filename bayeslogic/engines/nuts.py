@@ -82,7 +82,7 @@ def converge(
         # A trajectory that hits a wall is rightly cut short; only other divergences bias.
         checks["divergences"] = int(chains.stats["diverging"].sum()) - has_walls * chains.at_walls
         chains = replace(chains, checks=checks)
-        fault = _fault(checks, effective)
+        fault = fault_of(checks, effective)
         if fault is None:
             return chains
         reached = max(min(checks["ess"], 2 * checks["ess_tail"]), 1.0)
@@ -95,7 +95,8 @@ def converge(
     raise ConvergenceError(fault or "", chains)
 
 
-def _fault(checks: dict[str, float], effective: float) -> str | None:
+def fault_of(checks: dict[str, float], effective: float) -> str | None:
+    """What is wrong with chains that have these checks, if anything."""
     if checks["divergences"]:
         return f"{checks['divergences']:.0f} trajectories diverged"
     if checks["r_hat"] > _MOST_R_HAT:
@@ -199,7 +200,9 @@ def _chains(trace: Any, tuning: Tuning) -> Chains:
     names = "logp", "diverging", "energy", "depth", "n_steps", "step_size", "mean_tree_accept"
     columns = {n: np.array([b[n].to_numpy(zero_copy_only=False) for b in stats]) for n in names}
     messages = [m for batch in stats for m in batch["divergence_message"].drop_null().to_pylist()]
-    return Chains(tuning.points(z), columns, tuning, sum(f"code: {_AT_WALL}" in m for m in messages))
+    return Chains(
+        tuning.points(z), columns, tuning, sum(f"code: {_AT_WALL}" in m for m in messages)
+    )
 
 
 @cache

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.optimize import minimize
 
 from bayeslogic import progress
 from bayeslogic.engines.climb import climb, laplace_root
@@ -32,12 +33,26 @@ class Mode:
     @cached_property
     def log_mass(self) -> float:
         """Laplace's estimate of the integral around the mode."""
-        volume = np.linalg.slogdet(self.root)[1] + len(self.point) / 2 * np.log(2 * np.pi)
-        return self.height + volume
+        root = self.root
+        volume = np.linalg.slogdet(root)[1] if root.ndim == 2 else np.log(root).sum()
+        return self.height + volume + len(self.point) / 2 * np.log(2 * np.pi)
 
     @cached_property
-    def whitening(self) -> np.ndarray:
+    def _whitening(self) -> np.ndarray:
         return inverse_root(self.root)
+
+    @property
+    def precisions(self) -> np.ndarray:
+        """The curvature along each coordinate."""
+        return np.sum(self._whitening**2, axis=0)
+
+    def distances(self, points: np.ndarray) -> np.ndarray:
+        """How far the points are from the mode, in standard deviations."""
+        return np.linalg.norm((points - self.point) @ self._whitening.T, axis=1)
+
+    def is_visited_by(self, points: np.ndarray) -> bool:
+        """Whether a good share of the points lie where the mode's own draws would."""
+        return bool(np.mean(self.distances(points) < np.sqrt(len(self.point)) + 0.5) > 0.05)
 
     def outline(self, radius: float) -> np.ndarray:
         """The mode, and the ends of its axes at ``radius`` standard deviations."""
@@ -85,8 +100,10 @@ def search(
     """
     progress.report("Searching for modes")
     rough, d = target.rough, target.size
-    pool, likelihoods, scale, has_walls = screen(rough, max(256, min(draws, 2_000_000 // d)), rng)
+    pool, likelihoods, scale, has_walls = _screen(rough, max(256, min(draws, 2_000_000 // d)), rng)
     ranked = np.argsort(-likelihoods, kind="stable")
+    if d > MOST_DIMENSIONS:
+        return Survey([_summit(target, pool[ranked[0]], scale)], scale, has_walls)
     modes: list[Mode] = []
     climbs, batch, unseen = 0, 24 if d <= 40 else 8, 1.0
     limit = min(most_climbs, max(batch, 40_000_000 // d**3))
@@ -108,7 +125,18 @@ def search(
     return survey if rough is target else replace(survey, modes=_polished(target, survey))
 
 
-def screen(
+def _summit(target: Target, start: np.ndarray, scale: np.ndarray) -> Mode:
+    """A start for NUTS in very many dimensions: one short climb, and a diagonal for a root."""
+
+    def loss(z: np.ndarray) -> tuple[float, np.ndarray]:
+        rows = target.gradients((start + z * scale)[None])
+        return min(-log_density(rows)[0], 1e300), -np.nan_to_num(rows[0, 2:]) * scale
+
+    found = minimize(loss, 0 * start, jac=True, method="L-BFGS-B", options={"maxiter": 50})
+    return Mode(start + found.x * scale, -found.fun, scale / 4)
+
+
+def _screen(
     target: Target, n: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
     """The possible ones among prior draws, their likelihoods, the prior's widths, and whether
@@ -166,14 +194,16 @@ def _merged(
         waiting = absorb(mode, waiting)
     while len(waiting):
         i = waiting[0]
-        modes.append(Mode(points[i], heights[i], laplace_root(target.gradients, points[i], guess(i))))
+        modes.append(
+            Mode(points[i], heights[i], laplace_root(target.gradients, points[i], guess(i)))
+        )
         waiting = absorb(modes[-1], waiting[1:])
     return sorted(modes, key=lambda mode: -mode.log_mass)[:_MOST_MODES]
 
 
 def _same_hill(target: Target, mode: Mode, points: np.ndarray, heights: np.ndarray) -> np.ndarray:
     """Whether each point is at the mode, or on a ridge that leads to it with no valley between."""
-    distances = np.linalg.norm((points - mode.point) @ mode.whitening.T, axis=1)
+    distances = mode.distances(points)
     below = heights < mode.height + 1
     same = below & (distances < 0.7)
     doubtful = below & ~same & (distances < 30)

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from bayeslogic.results.belief import Belief
 
 
@@ -16,3 +18,5 @@ class Solution:
     """Under the prior as written, which need not be normalised."""
     error: float = 0.0
     checks: Mapping[str, float] = field(default_factory=dict)
+    sample_stats: Mapping[str, np.ndarray] = field(default_factory=dict)
+    compression_error: float | None = None

@@ -37,11 +37,8 @@ class Target:
             for name, each in spectra_of(blueprint).items()
             if each.slots and isinstance(each.data, Events) and len(each.data) > FEWEST_EVENTS
         }
-        slots = {name: each.slots for name, each in spectra_of(blueprint).items() if each.slots}
-        self._base = Density(
-            blueprint.with_gauges({name: each.log_intensity for name, each in slots.items()}),
-            [slot for s in slots.values() for slot in (s.points, s.weights, s.widths)],
-        )
+        slots = [each.slots for each in self._compressions.values()]
+        self._base = Density(blueprint, [v for s in slots for v in (s.points, s.weights, s.widths)])
         self.size = self._base.size
         # Even exact likelihoods are searched on a histogram, which is quick and cannot mislead.
         self._histograms = self._fillings("histogram")
@@ -56,7 +53,7 @@ class Target:
     def _variant(self, **changes: object) -> "Target":
         other = copy.copy(self)
         vars(other).update(changes)
-        other._forget("density", "_reference", "rough")
+        other._forget("density", "reference", "rough")
         return other
 
     def _forget(self, *names: str) -> None:
@@ -68,7 +65,7 @@ class Target:
         return self._base.with_data(self._fillings("working"))
 
     @cached_property
-    def _reference(self) -> Density:
+    def reference(self) -> Density:
         return self._base.with_data(self._fillings("reference"))
 
     @cached_property
@@ -88,7 +85,7 @@ class Target:
 
     @cached_property
     def _is_normalised(self) -> bool:
-        return prior.doubtful_part(self.blueprint) is None
+        return prior.is_normalised(self.blueprint)
 
     def draw_prior(self, n: int, rng: np.random.Generator) -> tuple[np.ndarray, bool]:
         points, faithful = self._base.draw_prior(n, rng)
@@ -115,7 +112,7 @@ class Target:
         return float(self._errors(points).max()) if self._compressions else None
 
     def _errors(self, points: np.ndarray) -> np.ndarray:
-        used, truth = (each.gradients(points)[:, 1] for each in (self.density, self._reference))
+        used, truth = (each.gradients(points)[:, 1] for each in (self.density, self.reference))
         both = np.isfinite(used) & np.isfinite(truth)
         errors = np.where(np.isfinite(used) | np.isfinite(truth), np.inf, 0.0)
         errors[both] = abs(used[both] - truth[both])
@@ -131,7 +128,7 @@ class Target:
             if errors.max() <= _WORKING_TOLERANCE or not self._refine(probes, errors):
                 return changed
             changed = True
-            self._forget("density", "_reference")
+            self._forget("density", "reference")
         raise ConvergenceError("the compressed events did not converge; pass compress=False")
 
     def _refine(self, probes: np.ndarray, errors: np.ndarray) -> bool:
@@ -150,4 +147,4 @@ class Target:
     def sharpen_everywhere(self) -> None:
         for compression in self._compressions.values():
             compression.refine_everywhere()
-        self._forget("density", "_reference")
+        self._forget("density", "reference")

@@ -75,7 +75,9 @@ class _Tail:
     def log_fall(self, z: TensorVariable) -> TensorVariable:
         return -self._stretched(z)
 
-    def areas(self, near: TensorVariable, far: TensorVariable, top: TensorVariable) -> TensorVariable:
+    def areas(
+        self, near: TensorVariable, far: TensorVariable, top: TensorVariable
+    ) -> TensorVariable:
         start = self._stretched(near)
         length = self._stretched(far) - start
         rate = -1.0 if self.n is None else 1 / self.n - 1

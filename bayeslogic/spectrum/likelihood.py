@@ -29,11 +29,12 @@ class EventSlots:
     points: SharedVariable
     weights: SharedVariable
     widths: SharedVariable
-    log_intensity: TensorVariable
 
 
-def of_events(intensity: Intensity, events: Events) -> tuple[TensorVariable, EventSlots]:
-    """``-m - ln N! + sum of ln(intensity)``, for a marked Poisson process."""
+def of_events(
+    intensity: Intensity, events: Events
+) -> tuple[TensorVariable, EventSlots, TensorVariable]:
+    """``-m - ln N! + sum of ln(intensity)``, of a marked Poisson process; and the summands."""
     points = as_input(events.values)
     weights, widths = (as_input(np.broadcast_to(each, len(events))) for each in (1.0, 0.0))
     density, log_density = intensity.density_and_log(points)
@@ -45,7 +46,7 @@ def of_events(intensity: Intensity, events: Events) -> tuple[TensorVariable, Eve
     apparent = pt.sum(widths * density)
     expected = pt.switch(apparent > expected, apparent, expected)
     logp = pt.sum(weights * log_density) - expected - as_input(lgamma(len(events) + 1))
-    return logp, EventSlots(points, weights, widths, log_density)
+    return logp, EventSlots(points, weights, widths), log_density
 
 
 def expected_counts(intensity: Intensity, lower: np.ndarray, upper: np.ndarray) -> TensorVariable:

@@ -96,7 +96,9 @@ def merged_rules(
     full = np.count_nonzero(weights, axis=1) > ORDER
     lower, upper = lower[full], upper[full]
     t = np.clip(2 * (points[full] - lower[:, None]) / (upper - lower)[:, None] - 1, -1, 1)
-    sums = np.einsum("np,npk->nk", weights[full], np.polynomial.chebyshev.chebvander(t, _MOMENTS - 1))
+    sums = np.einsum(
+        "np,npk->nk", weights[full], np.polynomial.chebyshev.chebvander(t, _MOMENTS - 1)
+    )
     few_points[full], few_weights[full] = _gauss(sums, lower, upper)
     return few_points, few_weights
 
@@ -191,4 +193,6 @@ def _merge(
             distinct[cell] = ORDER + 1
         for i in range(other_distinct[cell]):
             if distinct[cell] <= ORDER:
-                _list(values, repeats, distinct, cell, other_values[cell, i], other_repeats[cell, i])
+                _list(
+                    values, repeats, distinct, cell, other_values[cell, i], other_repeats[cell, i]
+                )

@@ -35,7 +35,9 @@ class Panels:
         """One tree between each pair of ``breaks``, deep enough that its leaves look smooth."""
         n = len(breaks) - 1
         rules, flags = np.zeros((n, ORDER)), np.zeros(n, bool)
-        panels = cls(breaks[:-1], breaks[1:], np.zeros(n, int), np.full(n, -1), rules, rules, flags, flags)
+        panels = cls(
+            breaks[:-1], breaks[1:], np.zeros(n, int), np.full(n, -1), rules, rules, flags, flags
+        )
         longest = 1.4 * (breaks[-1] - breaks[0]) / _FIRST_LEAVES
         while (wide := (panels.left < 0) & (panels.widths > longest)).any():
             panels = panels._halved(wide)

@@ -8,7 +8,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorLike, TensorVariable
 
-from bayeslogic.compiled.blueprint import Blueprint
+from bayeslogic.compiled.blueprint import Blueprint, annotate
 from bayeslogic.declare import Jeffreys, Likelihood
 from bayeslogic.errors import InputError
 from bayeslogic.shapes import Component, Shape
@@ -51,9 +51,9 @@ class Spectrum:
         self.intensity = intensity = Intensity(components, observed.range)
         self.slots: EventSlots | None = None
         self.sigma: TensorVariable | None = None
-        conditions = intensity.conditions
+        conditions, gauge = intensity.conditions, None
         if isinstance(observed, Events):
-            logp, self.slots = likelihood.of_events(intensity, observed)
+            logp, self.slots, gauge = likelihood.of_events(intensity, observed)
             if intensity.may_be_negative:
                 conditions += [intensity.total >= 0, intensity.is_nowhere_negative()]
         elif isinstance(observed, Counts):
@@ -68,8 +68,7 @@ class Spectrum:
             conditions.append(pt.all(self.sigma > 0))
         if conditions:
             logp = pt.switch(reduce(pt.and_, conditions), logp, -np.inf)
-        self.term = Likelihood(name, logp)
-        self.term.tag.spectrum = self
+        annotate(Likelihood(name, logp), self, gauge)
 
     def expected_counts(self, lower: np.ndarray, upper: np.ndarray) -> TensorVariable:
         return likelihood.expected_counts(self.intensity, lower, upper)
@@ -77,12 +76,7 @@ class Spectrum:
 
 def spectra_of(blueprint: Blueprint) -> dict[str, Spectrum]:
     """The model's spectra, by name."""
-    return {
-        name: term.tag.spectrum
-        for name, term in blueprint.likelihoods.items()
-        # A copy of a model keeps the tag, but not the graphs that the tag points to.
-        if hasattr(term.tag, "spectrum") and term.tag.spectrum.term is term
-    }
+    return {n: each for n, each in blueprint.annotations.items() if isinstance(each, Spectrum)}
 
 
 def noise_prior(name: str, data: Measurements) -> TensorVariable:

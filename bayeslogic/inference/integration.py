@@ -1,0 +1,97 @@
+"""The integral of a continuous model's joint density, by importance or bridge sampling."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy.optimize import minimize
+
+from bayeslogic.engines import importance, regions, weighing
+from bayeslogic.engines.importance import Weighted
+from bayeslogic.engines.search import MOST_DIMENSIONS, Survey
+from bayeslogic.errors import ConvergenceError, TooLargeError
+from bayeslogic.inference.exploration import compression_checked, explore
+from bayeslogic.inference.target import Target
+
+_PRIOR_DRAWS = 16_384
+
+
+@dataclass(frozen=True)
+class Integral:
+    """The log of an integral, under the prior as it is written."""
+
+    log_value: float
+    error: float
+    method: str
+    checks: dict[str, float]
+    max_log_likelihood: float | None = None
+    compression_error: float | None = None
+
+
+def integrate(target: Target, method: str, precision: float, rng: np.random.Generator) -> Integral:
+    if target.size > MOST_DIMENSIONS:
+        raise TooLargeError(
+            f"The evidence can be had for at most {MOST_DIMENSIONS:,} unknowns, but the model has "
+            f"{target.size:,}. Integrate some out by hand, as pm.gp.Marginal does."
+        )
+
+    def engine(variant: Target, survey: Survey) -> Integral:
+        run = partial(_by_best_route, variant, survey, method, precision, rng)
+        (integral, _), error = compression_checked(variant, run, lambda result: result[1])
+        best = _best_fit(variant, survey)
+        return replace(integral, max_log_likelihood=best, compression_error=error)
+
+    return explore(target, engine, rng, _PRIOR_DRAWS)
+
+
+def _by_best_route(
+    target: Target, survey: Survey, method: str, precision: float, rng: np.random.Generator
+) -> tuple[Integral, np.ndarray]:
+    """The integral, and points at which to check the compressed events."""
+
+    def shortfall(weighted: Weighted) -> float:
+        return (weighted.error / precision) ** 2
+
+    def of_weights(result: weighing.Weighing) -> tuple[Integral, np.ndarray]:
+        weighted = result.weighted
+        integral = Integral(weighted.log_integral, weighted.error, "importance", result.checks)
+        return integral, weighted.points(importance.telling(weighted.log_weights, rng))
+
+    is_small = target.size <= weighing.MOST_TEMPERED_DIMENSIONS
+    if method != "bridge" and is_small:
+        try:
+            return of_weights(weighing.from_tempering(target, survey, shortfall, rng))
+        except ConvergenceError:
+            # Chains cannot be trusted to find what the search could not list.
+            if method == "importance" or not survey.is_complete:
+                raise
+    runs = regions.pilots(target, survey, rng)
+    if method != "bridge" and not is_small:
+        length = min(run.points.shape[1] for run in runs)
+        chains = np.vstack([run.points[:, :length] for run in runs])
+        with suppress(*[ConvergenceError] * (method == "auto")):
+            return of_weights(weighing.from_chains(target, survey, chains, shortfall, rng))
+    result = regions.weigh(target, survey, runs, precision, rng)
+    return Integral(result.log_integral, result.error, "bridge", result.checks), result.draws(
+        48, rng
+    )
+
+
+def _best_fit(target: Target, survey: Survey) -> float:
+    """The highest likelihood uphill of the best mode, for the split into fit and Ockham factor."""
+    modes = survey.leading(14)
+    likelihoods = target.values(np.array([mode.point for mode in modes]))[:, 1]
+    mode, start = modes[likelihoods.argmax()], likelihoods.max()
+    steps = 1e-4 * np.vstack([np.zeros(target.size), np.eye(target.size)])
+
+    def loss(z: np.ndarray) -> tuple[float, np.ndarray]:
+        rows = target.values(mode.point + (z + steps) @ mode.root.T)
+        if not np.isfinite(rows).all():
+            return 1e10, np.zeros(len(z))
+        return start - rows[0, 1], (rows[0, 1] - rows[1:, 1]) / 1e-4
+
+    options = {"maxfun": 60, "gtol": 0.02}
+    found = minimize(loss, np.zeros(target.size), jac=True, method="L-BFGS-B", options=options)
+    point = (mode.point + mode.root @ found.x)[None]
+    return float(np.fmax(start, target.reference.values(point)[0, 1]))

@@ -1,0 +1,102 @@
+"""Learning: an earlier posterior as the prior of a new model.
+
+The earlier model's prior and data are carried along whole, so nothing is lost to a fitted density
+and the order of the batches cannot matter.
+"""
+
+from dataclasses import replace
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from bayeslogic.compiled.blueprint import Blueprint
+from bayeslogic.errors import InputError
+from bayeslogic.inference.source import ModelSource, shapes_of
+from bayeslogic.results.posterior import Posterior
+
+_DATA_ROLES = ("observed", "observations", "likelihoods", "unmarked", "gauges", "annotations")
+_BATCH = " (batch "
+
+
+def earlier_blueprint(prior: Posterior) -> Blueprint:
+    if not isinstance(prior, Posterior):
+        raise InputError(
+            f"prior= takes an earlier Posterior, but it is a {type(prior).__name__}. Other priors "
+            "belong in the model."
+        )
+    if not isinstance(prior.source, ModelSource):
+        raise InputError(
+            "A loaded or averaged result holds no model, so it cannot serve as a prior without "
+            "loss. Run infer() on the earlier model again, and pass that."
+        )
+    return prior.source.blueprint
+
+
+def joined(new: Blueprint, prior: Posterior | None) -> Blueprint:
+    """One blueprint with the earlier unknowns and data, and the new ones."""
+    if prior is None:
+        return new
+    old = earlier_blueprint(prior)
+    _check_match(old, new, prior)
+    # The same model may come again with other data, set by pm.set_data.
+    swaps = {each: each.clone() for each in new.shared if each in old.shared}
+    swaps |= {rv: old.free[name] for name, rv in new.free.items() if name in old.free}
+    moved = new.with_swapped(swaps)
+    taken = [name for role in _DATA_ROLES for name in getattr(old, role)]
+    suffix = next(s for n in count(1) if (s := f"{_BATCH}{n})") and not any(s in t for t in taken))
+
+    def both(role: str) -> dict[str, Any]:
+        earlier = {n if _BATCH in n else n + suffix: g for n, g in getattr(old, role).items()}
+        return earlier | dict(getattr(moved, role))
+
+    return replace(
+        moved,
+        free={**old.free, **{n: rv for n, rv in moved.free.items() if n not in old.free}},
+        transforms={**new.transforms, **old.transforms},
+        constraints={**moved.constraints, **old.constraints},
+        deterministics={
+            name: graph
+            for name, graph in {**old.deterministics, **moved.deterministics}.items()
+            if name not in new.free
+        },
+        shared={**old.shared, **{swaps.get(k, k): v for k, v in new.shared.items()}},
+        initvals={**new.initvals, **old.initvals},
+        dims={**old.dims, **new.dims},
+        coords={**old.coords, **new.coords},
+        model=None,
+        **{role: both(role) for role in _DATA_ROLES},
+    )
+
+
+def _check_match(old: Blueprint, new: Blueprint, prior: Posterior) -> None:
+    common = [name for name in new.free if name in old.free]
+    if derived := [name for name in new.free if name in old.deterministics]:
+        raise InputError(
+            f"{derived[0]!r} is an unknown of the new model but a Deterministic of the earlier one. "
+            "Build it from the same unknowns in both."
+        )
+    if not common:
+        raise InputError(
+            f"prior= is matched by name, but the new unknowns ({', '.join(new.free)}) include none "
+            f"of the earlier ones ({', '.join(old.free)}). Rename those that are the same."
+        )
+    shapes = shapes_of(new)
+    for name in common:
+        before = prior.variables[name].shape, name in old.discrete, old.states.get(name)
+        after = shapes[name], name in new.discrete, new.states.get(name)
+        for what, a, b in zip(("shape", "discreteness", "states"), before, after, strict=True):
+            if a != b:
+                raise InputError(
+                    f"{name!r} must be the same unknown in both models, but its {what} was {a} and "
+                    f"is now {b}. Make them agree, or rename one."
+                )
+    counted = {
+        graph for role in ("observed", "likelihoods") for graph in getattr(old, role).values()
+    }
+    same_numbers = all(np.array_equal(v, old.shared.get(k)) for k, v in new.shared.items())
+    if same_numbers and not counted.isdisjoint([*new.observed.values(), *new.likelihoods.values()]):
+        raise InputError(
+            "This model's data are already in the prior, and would be counted twice. Give it new "
+            "data first."
+        )

@@ -1,0 +1,121 @@
+"""A solution wrapped as a ``Posterior``, with the model behind it for plots and for learning."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+from bayeslogic.compiled import prior
+from bayeslogic.compiled.blueprint import Blueprint
+from bayeslogic.compiled.density import Density
+from bayeslogic.compiled.program import Program
+from bayeslogic.compiled.terms import natural_terms, placeholders
+from bayeslogic.compiled.values import values_at
+from bayeslogic.compiled.wording import Wording
+from bayeslogic.inference.solution import Solution
+from bayeslogic.results.belief import Variable
+from bayeslogic.results.draws import pooled
+from bayeslogic.results.posterior import Posterior
+from bayeslogic.spectrum.prediction import Prediction
+from bayeslogic.spectrum.spectrum import spectra_of
+
+type Values = Mapping[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class ModelSource:
+    """``blueprint`` includes what was learnt ``earlier``; ``own`` is the user's latest model."""
+
+    blueprint: Blueprint
+    own: Blueprint
+    earlier: Posterior | None
+    draws_of: Callable[[Blueprint], Values]
+
+    def prior_draws(self, n: int) -> Values:
+        part = self.blueprint.without_data()
+        prior.check_declared_proper(part)
+        if not part.discrete and prior.is_normalised(part):
+            density = Density(part)
+            values = density.unknowns(density.draw_prior(n, np.random.default_rng(0))[0])
+        else:
+            drawn = {name: pooled(each) for name, each in self.draws_of(part).items()}
+            values = {name: np.resize(each, (n, *each.shape[1:])) for name, each in drawn.items()}
+        graphs = self.blueprint.deterministics
+        derived = values_at(self.blueprint, list(graphs.values()), values)
+        return values | dict(zip(graphs, derived, strict=True))
+
+    def log_density(self, name: str, values: Values, grid: np.ndarray) -> np.ndarray:
+        rv = {**self.own.free, **self.own.observed}[name]
+        term = pm.logp(rv, pt.constant(grid), warn_rvs=False)
+        row = {key: np.asarray(value)[None] for key, value in values.items()}
+        return values_at(self.own, [term], row)[0].reshape(-1)
+
+    def log_likelihood(self, values: Values) -> np.ndarray:
+        return _log_likelihood(self.own, values)
+
+
+def _log_likelihood(blueprint: Blueprint, values: Values) -> np.ndarray:
+    terms = natural_terms(blueprint)
+    names = (*blueprint.observed, *blueprint.likelihoods, *blueprint.unmarked)
+    total = sum((terms[name].sum() for name in names), pt.constant(np.float64(0)))
+    return values_at(blueprint, [total], values)[0]
+
+
+def best_log_likelihood(blueprint: Blueprint, draws: Values) -> float:
+    """The highest log likelihood among posterior draws, of shape (chain, draw, ...)."""
+    # With few unknowns the posterior is dense around the best fit, so some hundreds will do.
+    some = {
+        name: pooled(draws[name])[:: 4 if spectra_of(blueprint) else 1] for name in blueprint.free
+    }
+    return float(np.nanmax(_log_likelihood(blueprint, some)))
+
+
+def observations(blueprint: Blueprint) -> dict[str, np.ndarray]:
+    """The data of each observed variable."""
+    values = Program(blueprint.shared).run(list(blueprint.observations.values()), {})[0]
+    return {name: each[0] for name, each in zip(blueprint.observations, values, strict=True)}
+
+
+def shapes_of(blueprint: Blueprint) -> dict[str, tuple[int, ...]]:
+    known = placeholders(blueprint, Program(blueprint.shared))
+    return {name: known[rv].shape[1:] for name, rv in blueprint.free.items()}
+
+
+def wrap(solution: Solution, source: ModelSource, seed: int) -> Posterior:
+    blueprint, draws = source.blueprint, solution.belief.draws()
+    words, states = Wording(blueprint).priors(), blueprint.states
+    if source.earlier is not None:
+        learnt = [name for name in blueprint.free if name in source.earlier.variables]
+        words |= {name: f"{words[name]}, and earlier data" for name in learnt}
+    variables = {}
+    for name, graph in {**blueprint.free, **blueprint.deterministics}.items():
+        dims = tuple(blueprint.dims.get(name, ()))
+        variables[name] = Variable(
+            shape=draws[name].shape[2:],
+            dims=dims,
+            coords={dim: blueprint.coords[dim] for dim in dims if dim in blueprint.coords},
+            states=tuple(states.get(name, ())),
+            discrete=not graph.dtype.startswith("float"),
+            prior=words.get(name, ""),
+        )
+    is_evidence = (
+        source.earlier is None and not blueprint.unmarked and solution.log_integral is not None
+    )
+    return Posterior(
+        solution.belief,
+        variables,
+        method=solution.method,
+        seed=seed,
+        checks=solution.checks,
+        compression_error=solution.compression_error,
+        log_z=solution.log_integral if is_evidence and prior.is_normalised(blueprint) else None,
+        sample_stats=solution.sample_stats,
+        observed=observations(source.own),
+        spectra={
+            name: Prediction(spectrum, source.own, draws, seed)
+            for name, spectrum in spectra_of(source.own).items()
+        },
+        source=source,
+    )

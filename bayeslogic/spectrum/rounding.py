@@ -1,0 +1,37 @@
+"""Events that were rounded before they were stored, and so lie on a lattice."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+_SAMPLE = 4096
+_TELLING_TIES = 5
+
+
+class Lattice(NamedTuple):
+    """The spacing of the values, zero if they show none, and one of them."""
+
+    step: float = 0.0
+    origin: float = 0.0
+
+
+def rounding_step(values: np.ndarray) -> Lattice:
+    sample = np.sort(values[:: 1 + len(values) // _SAMPLE])
+    gaps = np.diff(sample)
+    if np.sum(gaps == 0) < _TELLING_TIES or not gaps.any():
+        return Lattice()
+    # Single-precision storage makes the gaps uneven; their mean is still the step.
+    smallest = gaps[gaps > 0].min()
+    return Lattice(
+        float(gaps[(gaps > 0) & (gaps < 1.5 * smallest)].mean()), float(sample[len(sample) // 2])
+    )
+
+
+def on_lattice(edges: np.ndarray, lattice: Lattice) -> np.ndarray:
+    """Inner edges moved to halfway between lattice points, so that bins do not beat against them."""
+    step, origin = lattice
+    if not step:
+        return edges
+    moved = origin + step * (np.floor((edges[1:-1] - origin) / step) + 0.5)
+    inner = moved[(moved > edges[0] + step / 2) & (moved < edges[-1] - step / 2)]
+    return np.unique([edges[0], *inner, edges[-1]])

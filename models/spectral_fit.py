@@ -1,0 +1,153 @@
+"""Peaks over a background, with default priors that hold in any units."""
+
+from collections.abc import Callable, Mapping, Sequence
+from numbers import Real
+
+import numpy as np
+import pymc as pm
+
+from bayeslogic import shapes
+from bayeslogic.errors import InputError, unknown_name
+from bayeslogic.models._spectral_priors import Defaults, Parameters, Prior
+from bayeslogic.shapes import Component, Shape
+from bayeslogic.spectrum.data import Measurements
+from bayeslogic.spectrum.spectrum import Spectrum, SpectrumData, check_data
+
+type Peak = float | tuple[float, float]
+
+MOST_PEAKS = 200
+WINDOW = 0.15
+"""How far a peak may lie from its rough position, as a share of the range."""
+
+# Each shape's class, and its parameters after the position and the width.
+SHAPES: dict[str, tuple[Callable[..., Shape], tuple[str, ...]]] = {
+    "gaussian": (shapes.Gaussian, ()),
+    "voigt": (shapes.Voigt, ("fwhm",)),
+    "crystalball": (shapes.CrystalBall, ("alpha", "n")),
+    "doublecrystalball": (shapes.DoubleCrystalBall, ("alpha_low", "n_low", "alpha_high", "n_high")),
+    "tailedgaussian": (shapes.TailedGaussian, ("alpha",)),
+}
+_DEGREES = {"linear": 1, "quadratic": 2, "cubic": 3}
+BACKGROUNDS = ("exponential", "flat", *_DEGREES, "none")
+
+
+def spectral_fit(
+    data: SpectrumData,
+    peaks: Sequence[Peak] = (),
+    shape: str = "gaussian",
+    background: str = "exponential",
+    priors: Mapping[str, Prior] | None = None,
+) -> pm.Model:
+    """Peaks over a background: for events, a marked Poisson process.
+
+    The unknowns are ``peak1_yield``, ``peak1_position``, ``peak1_width`` (a Gaussian sigma), ...,
+    ``background_yield``, and those of the shapes. The default priors are proper, and depend only
+    on the range, the binning and the total count, so that they cannot rig the odds.
+
+    Parameters
+    ----------
+    data
+        ``Events``, ``Counts`` or ``Measurements``.
+    peaks
+        For each peak, a ``(low, high)`` interval or a rough position. That stands for 15% of the
+        range on either side, or half the way to the next peak.
+    shape
+        "gaussian", "voigt", "crystalball", "doublecrystalball" or "tailedgaussian".
+    background
+        "exponential", "flat", "linear", "quadratic", "cubic" or "none".
+    priors
+        Replacements by name: a number to fix it, ``(low, high)`` for a uniform prior, a
+        distribution such as ``pm.Normal.dist(0, 1)``, or a function that takes the name and
+        declares the variable.
+    """
+    check_data(data)
+    kind, extras = SHAPES[_choice("shape", shape, list(SHAPES))]
+    background = _choice("background", background, BACKGROUNDS)
+    windows = _windows(peaks, data.range)
+    if not windows and background == "none":
+        raise InputError("A spectrum needs a peak or a background, but this has neither.")
+    defaults = Defaults(data)
+    with pm.Model() as model:
+        parameter = Parameters(priors or {})
+        components = {}
+        for number, window in enumerate(windows, 1):
+            label = f"peak{number}"
+            size = parameter(f"{label}_yield", defaults.peak_yield)
+            position = parameter(f"{label}_position", lambda n, ends=window: pm.Uniform(n, *ends))
+            others = [parameter(f"{label}_{n}", defaults.of_shape(n)) for n in ("width", *extras)]
+            components[label] = size * kind(position, *others)
+        if background != "none":
+            components["background"] = _background(background, parameter, defaults)
+        is_unknown = isinstance(data, Measurements) and data.sigma is None
+        noise = parameter("noise", defaults.noise) if is_unknown else None
+        parameter.check_all_used()
+        Spectrum("spectrum", components, observed=data, noise=noise)
+    return model
+
+
+def _background(kind: str, parameter: Parameters, defaults: Defaults) -> Component:
+    size = parameter("background_yield", defaults.background_yield)
+    if kind == "flat":
+        return size * shapes.Uniform()
+    if kind == "exponential":
+        return size * shapes.Exponential(parameter("background_rate", defaults.rate))
+    degree = _DEGREES[kind]
+    if defaults.is_signed:
+        # Measurements may cross zero, so areas move freely between the basis polynomials.
+        moved = [
+            parameter(f"background_tilt{i + 1}", defaults.background_yield) for i in range(degree)
+        ]
+        areas = [size / (degree + 1) + a - b for a, b in zip([0, *moved], [*moved, 0], strict=True)]
+        basis = [shapes.Polynomial(row) for row in np.eye(degree + 1)]
+        return Component(tuple(zip(areas, basis, strict=True)))
+    if degree == 1:
+        slope = parameter("background_slope", lambda name: pm.Uniform(name, -1.0, 1.0))
+        return size * shapes.Polynomial([1 - slope, 1 + slope])
+    weights = parameter("background_weights", lambda name: pm.Dirichlet(name, np.ones(degree + 1)))
+    return size * shapes.Polynomial(weights)
+
+
+def _choice(what: str, given: str, valid: Sequence[str]) -> str:
+    plain = "".join(filter(str.isalnum, str(given).lower()))
+    if plain not in valid:
+        raise unknown_name(what, given, valid)
+    return plain
+
+
+def _windows(peaks: Sequence[Peak], range: tuple[float, float]) -> list[tuple[float, float]]:
+    """The interval in which each peak lies."""
+    low, high = range
+    if isinstance(peaks, Real | str) or len(peaks) > MOST_PEAKS:
+        raise InputError(
+            f"peaks is a list of at most {MOST_PEAKS} positions or intervals, such as [3.1] or "
+            f"[(3.0, 3.2)], but it is {peaks!r:.80}."
+        )
+    given = [_checked(peak, low, high) for peak in peaks]
+    centres = np.array([np.mean(ends) for ends in given])
+    windows = []
+    for index, ends in enumerate(given):
+        if len(ends) == 2:
+            windows.append((max(ends[0], low), min(ends[1], high)))
+            continue
+        [x], others, reach = ends, np.delete(centres, index), WINDOW * (high - low)
+        if x in others:
+            raise InputError(
+                f"Each peak needs a position of its own, but two are at {x:g}. For peaks that "
+                "overlap, give each a (low, high) interval."
+            )
+        lower = max(low, x - reach, *((others[others < x] + x) / 2))
+        windows.append((lower, min(high, x + reach, *((others[others > x] + x) / 2))))
+    return windows
+
+
+def _checked(peak: Peak, low: float, high: float) -> list[float]:
+    ends = np.atleast_1d(peak)
+    if ends.shape not in ((1,), (2,)) or ends.dtype.kind not in "iuf" or np.any(np.diff(ends) <= 0):
+        raise InputError(f"A peak is a position or a (low, high) interval, but one is {peak!r}.")
+    inside = low <= ends[0] <= high if len(ends) == 1 else ends[0] < high and ends[1] > low
+    if not inside:
+        raise InputError(
+            f"A peak must lie in the data's range, {low:g} to {high:g}, but one is at {peak}. Move "
+            "it or widen the range, and check that both are in the same units."
+        )
+    return ends.astype(float).tolist()
