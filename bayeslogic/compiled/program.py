@@ -24,6 +24,7 @@ type Key = Hashable
 
 SHAPES = (Shape, Shape_i)
 _CHUNK = 2**17
+_PYTHON_CALL = 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,6 +122,19 @@ class Program:
             for fault in faults:
                 faulty[chunk] |= fault.where.reshape(len(fault.where), -1).any(axis=1)
         return [np.concatenate(column) for column in zip(*chunks, strict=True)], faulty
+
+    def work(self, wanted: Sequence[Key], given: Mapping[Key, np.ndarray]) -> int:
+        """Roughly how many operations on single numbers each row of ``given`` takes."""
+        plan = self.plan(wanted, given)
+        try:
+            values = self.trace(plan, given)[0]
+        except rules.Irregular:
+            return _PYTHON_CALL * len(plan)
+        return 1 + sum(
+            np.size(value[0]) + _PYTHON_CALL * (step.node is not None and step.rule is None)
+            for step in plan
+            if len(value := values[step.outputs[-1]]) > 1
+        )
 
     def trace(
         self, plan: list[Step], given: Mapping[Key, np.ndarray], keep: Sequence[Key] | None = None

@@ -79,7 +79,7 @@ class Marginal:
         states = {site: state[shared] for site, state in layout.shared.items()}
         states |= {s: at[rows[:, layout.local.slots[s]]] for s, at in layout.local.states.items()}
         given = {rv: values[name] for name, rv in original.free.items() if name in self._free}
-        given |= self._discrete(states)
+        given |= self._tabulation.discrete_values(states)
         self._check_reach(given)
         graphs = {**original.free, **original.deterministics}
         results = tabulation.program.rows(
@@ -112,15 +112,6 @@ class Marginal:
         checks = [pt.switch(holds, 0.0, FLOOR) for holds, _ in conditions(tabulation, term)]
         return [part for each in [term, *checks] for part in tabulation.addends(each)]
 
-    def _discrete(self, states: Mapping[int, np.ndarray]) -> dict[TensorVariable, np.ndarray]:
-        """The discrete unknowns' values in a list of joint states."""
-        tabulation, values = self._tabulation, {}
-        for rv in (self._original.free[name] for name in self._original.discrete):
-            sites = tabulation.sites_of(rv)
-            columns = np.array([tabulation.values[s][states[s]] for s in sites.ravel().tolist()])
-            values[rv] = columns.T.reshape(-1, *sites.shape).astype(rv.dtype)
-        return values
-
     def _stand_in(self, name: str, rv: TensorVariable) -> tuple[TensorVariable, Transform | None]:
         """A proper prior free of discrete unknowns; the sum then corrects it to the true one."""
         transform, tabulation = self._original.transforms[name], self._tabulation
@@ -139,7 +130,7 @@ class Marginal:
             for s in _sites(tabulation, each)
         }
         levels = np.linspace(0, 1, np.clip(max(sizes[s] for s in parents), 2, _MOST_COMPONENTS))
-        listed = self._discrete(
+        listed = self._tabulation.discrete_values(
             {s: np.round(levels * (n - 1)).astype(int) for s, n in enumerate(sizes)}
         )
         cases = [{k: pt.constant(v[i]) for k, v in listed.items()} for i in range(len(levels))]
@@ -174,7 +165,9 @@ class Marginal:
         layout, local, dependence = self._layout, self._layout.local, self._tabulation.dependence
         states = {s: np.repeat(state, local.rows) for s, state in layout.shared.items()}
         states |= {s: np.tile(state, layout.count) for s, state in local.states.items()}
-        batches = {rv: pt.constant(value) for rv, value in self._discrete(states).items()}
+        batches = {
+            rv: pt.constant(value) for rv, value in self._tabulation.discrete_values(states).items()
+        }
         parts = [part for name in names for part in self._parts[name]]
         cube = (layout.count, local.rows)
         common, slotted = (
@@ -257,9 +250,8 @@ def _by_slot(
 ) -> TensorVariable:
     """Add up the elements, along the last axis, that belong to each slot."""
     count = shape[-1]
-    if slots.size % count == 0:
-        if (slots.reshape(count, -1) == np.arange(count)[:, None]).all():
-            return logs.reshape((*shape, slots.size // count)).sum(axis=3)
+    if np.array_equal(slots, np.arange(count).repeat(slots.size // count)):
+        return logs.reshape((*shape, slots.size // count)).sum(axis=3)
     return pt.inc_subtensor(pt.zeros(shape)[:, :, slots], logs)
 
 

@@ -1,8 +1,9 @@
 """From graphs of discrete unknowns to tables over their states."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -54,6 +55,16 @@ class Tabulation:
     def sites_of(self, rv: Key) -> np.ndarray:
         """The site of each element of a discrete unknown."""
         return self.dependence.sites[rv]
+
+    def discrete_values(self, states: Mapping[int, np.ndarray]) -> dict[Key, np.ndarray]:
+        """The discrete unknowns' values in a list of joint states."""
+        rvs = [self.blueprint.free[name] for name in self.blueprint.discrete]
+        return {rv: self._stacked(rv, states.__getitem__).astype(rv.dtype) for rv in rvs}
+
+    def _stacked(self, root: Key, state_of: Callable[[int], np.ndarray]) -> np.ndarray:
+        sites = self.sites_of(root)
+        columns = np.array([self.values[site][state_of(site)] for site in sites.ravel().tolist()])
+        return columns.T.reshape(-1, *sites.shape)
 
     def is_fixed(self, key: Key) -> bool:
         """Whether the discrete unknowns alone settle the value of ``key``."""
@@ -208,9 +219,7 @@ class Tabulation:
             chunk = np.arange(start, min(start + size, rows.count))
             given, digits = dict(needed), rows.digits(chunk)
             for root in needed.keys() & self.dependence.sites.keys():
-                sites = self.dependence.sites[root]
-                columns = [self.values[s][rows.state(s, digits)] for s in sites.ravel().tolist()]
-                given[root] = np.array(columns).T.reshape(len(chunk), *sites.shape)
+                given[root] = self._stacked(root, partial(rows.state, digits=digits))
             yield chunk, given
 
     def _note(self, name: str, rows: "_Rows", faults: list) -> None:

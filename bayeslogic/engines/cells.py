@@ -1,0 +1,209 @@
+"""Boxes in one or two dimensions, the density at their nodes, and how well the nodes resolve it."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from bayeslogic.engines.lobatto import NODES, ORDER, mean, roughness
+
+type Integrand = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+"""From points (n, d) and their sheets (n,) to the log density (n,) and some quantities (n, k)."""
+
+_GAPS = np.diff(NODES)
+_SECTIONS = np.linspace(0, 1, 9)
+
+
+class Boxes(NamedTuple):
+    """Each sheet is one state of the discrete unknowns, and has boxes of its own."""
+
+    low: np.ndarray
+    high: np.ndarray
+    sheet: np.ndarray
+
+
+class Cells(NamedTuple):
+    """Evaluated boxes. Whatever is a probability is in units of ``exp(scale)``."""
+
+    low: np.ndarray
+    high: np.ndarray
+    sheet: np.ndarray
+    scale: np.ndarray
+    density: np.ndarray
+    """(cell, *nodes), for a cell of unit size."""
+    values: np.ndarray
+    """(cell, quantity, *nodes)."""
+    mass: np.ndarray
+    mean: np.ndarray
+    variance: np.ndarray
+    error: np.ndarray
+    """(cell, axis): the error of interpolation, as a probability."""
+    hidden: np.ndarray
+    """(cell, axis): the log of the height that a peak between the nodes may have."""
+    tops: np.ndarray
+    """(cell, place, 1 + d): the highest log density and its point; in the cell, then on each side."""
+
+    def take(self, chosen: np.ndarray) -> Self:
+        """Some of the cells."""
+        return self._make(field[chosen] for field in self)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """All the cells of ``parts``."""
+        return cls._make(np.concatenate(fields) for fields in zip(*parts, strict=True))
+
+
+def evaluate(integrand: Integrand, boxes: Boxes) -> tuple[Cells, Boxes]:
+    """The cells of those boxes in which the density is anywhere above zero, and the other boxes."""
+    d = boxes.low.shape[1]
+    unit = np.stack(np.meshgrid(*[NODES] * d, indexing="ij"), axis=-1)
+    low, high = (end.reshape(-1, *(1,) * d, d) for end in boxes[:2])
+    points = low * (1 - unit) + high * unit
+    logs, values = _at(integrand, points, boxes.sheet)
+    inside = (logs > -np.inf).reshape(len(logs), -1)
+    cut = inside.any(axis=1) & ~inside.all(axis=1)
+    shares = np.ones(logs.shape)
+    if cut.any():
+        points[cut], shares[cut] = _trimmed(integrand, points[cut], boxes.sheet[cut], logs[cut])
+        logs[cut], values[cut] = _at(integrand, points[cut], boxes.sheet[cut])
+    tops = _tops(logs.reshape(len(logs), -1), points.reshape(len(logs), -1, d), boxes)
+    with np.errstate(divide="ignore"):
+        logs += np.log(shares) + np.log(high - low).sum(axis=-1)
+    kept = (logs > -np.inf).reshape(len(logs), -1).any(axis=1)
+    with np.errstate(all="ignore"):
+        measures = _measures(logs[kept], np.moveaxis(values[kept], -1, 1))
+    cells = Cells._make([*(field[kept] for field in boxes), *measures, tops[kept]])
+    return cells, Boxes._make(field[~kept] for field in boxes)
+
+
+def _tops(logs: np.ndarray, points: np.ndarray, boxes: Boxes) -> np.ndarray:
+    unit = (points - boxes.low[:, None]) / (boxes.high - boxes.low)[:, None]
+    sides = [abs(each - end) < 1e-4 for each in np.moveaxis(unit, -1, 0) for end in (0, 1)]
+    candidates = np.where(np.stack([np.ones_like(sides[0]), *sides], 1), logs[:, None], -np.inf)
+    best = np.take_along_axis(points, candidates.argmax(axis=2)[..., None], axis=1)
+    return np.concatenate([candidates.max(axis=2, keepdims=True), best], axis=2)
+
+
+def _at(integrand: Integrand, points: np.ndarray, sheet: np.ndarray) -> tuple[np.ndarray, ...]:
+    shape = points.shape[:-1]
+    logs, values = integrand(points.reshape(-1, points.shape[-1]), sheet.repeat(np.prod(shape[1:])))
+    return logs.reshape(shape), values.reshape(*shape, -1)
+
+
+def inner_last(nodes: np.ndarray, flips: np.ndarray) -> np.ndarray:
+    """Cells (cell, quantity, *nodes), transposed where ``flips`` is true."""
+    return np.where(flips[:, None, None, None], nodes.swapaxes(2, 3), nodes)
+
+
+def crosses_first_axis(truth: np.ndarray) -> np.ndarray:
+    """Whether the edges of truth values (cell, feature, node, node) mostly cross the first axis."""
+    first, second = (np.diff(truth, axis=axis).sum(axis=(1, 2, 3)) for axis in (2, 3))
+    return first > second
+
+
+def _trimmed(
+    integrand: Integrand, points: np.ndarray, sheet: np.ndarray, logs: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each line of nodes squeezed inside a hard cut, and the share of its length that is left."""
+    inside, d = logs > -np.inf, points.shape[-1]
+    if d == 2:
+        flips = crosses_first_axis(inside[:, None])
+        inside = inner_last(inside[:, None], flips)
+        points = np.moveaxis(inner_last(np.moveaxis(points, -1, 1), flips), 1, -1)
+    lines, inside = points.reshape(-1, ORDER, d), inside.reshape(-1, ORDER)
+    sheets = sheet.repeat(ORDER ** (d - 1))
+    start, end = _edges(
+        integrand,
+        np.concatenate([lines, lines[:, ::-1]]),
+        np.concatenate([inside, inside[:, ::-1]]),
+        np.tile(sheets, 2),
+    ).reshape(2, -1, 1, d)
+    share = abs(end - start).sum(axis=-1) / abs(lines[:, -1:] - lines[:, :1]).sum(axis=-1)
+    share = (share * inside.any(axis=1, keepdims=True)).repeat(ORDER, axis=1)
+    moved = np.concatenate([start + (end - start) * NODES[:-1, None], end], axis=1)
+    both = np.concatenate([moved, share[..., None]], axis=-1).reshape(*points.shape[:-1], -1)
+    if d == 2:
+        both = np.moveaxis(inner_last(np.moveaxis(both, -1, 1), flips), 1, -1)
+    return both[..., :-1], both[..., -1]
+
+
+def _edges(
+    integrand: Integrand, lines: np.ndarray, inside: np.ndarray, sheets: np.ndarray
+) -> np.ndarray:
+    """The first point of each line that is inside the cut."""
+    first = inside.argmax(axis=1)
+    edges = lines[np.arange(len(lines)), first]
+    sought = np.flatnonzero(first)
+    bad, good, rows = lines[sought, first[sought] - 1], edges[sought], np.arange(len(sought))
+    for _ in range(11 if len(sought) else 0):
+        probes = bad[:, None] + (good - bad)[:, None] * _SECTIONS[:, None]
+        probes[:, -1] = good
+        is_in = _at(integrand, probes[:, 1:-1], sheets[sought])[0] > -np.inf
+        step = np.column_stack([is_in, np.ones(len(rows), bool)]).argmax(axis=1)
+        bad, good = probes[rows, step], probes[rows, step + 1]
+    edges[sought] = good
+    return edges
+
+
+def _measures(logs: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, ...]:
+    d = logs.ndim - 1
+    nodes = tuple(range(-d, 0))
+    scale = logs.max(axis=nodes, keepdims=True)
+    density = np.exp(logs - scale)
+    mass = mean(density, d)
+    weights = (density / mass.reshape(scale.shape))[:, None]
+    first = values[(..., *[slice(1)] * d)]
+    offset = mean(np.where(weights > 0, weights * (values - first), 0), d)
+    centre = first + np.expand_dims(offset, nodes)
+    variance = mean(np.where(weights > 0, weights * (values - centre) ** 2, 0), d)
+    # A quantity's error moves probability in proportion to the range that it covers in the cell.
+    spread, rounding = np.ptp(values, axis=nodes), 1e-14 * abs(values).max(axis=nodes)
+    errors = []
+    for axis in nodes:
+        own = mean(roughness(values - first, axis), d - 1) - rounding
+        relative = np.fmax.reduce(own / spread, axis=1, initial=0)
+        errors.append(mean(roughness(density, axis), d - 1) + mass * relative)
+    moments = (centre.reshape(offset.shape), variance)
+    return scale.ravel(), density, values, mass, *moments, np.stack(errors, 1), _hidden(logs)
+
+
+def _hidden(logs: np.ndarray) -> np.ndarray:
+    """Judged on the log density, which is smooth even where the density is a needle."""
+    nodes = tuple(range(1, logs.ndim))
+    lines = [np.moveaxis(logs, axis, -1) for axis in nodes]
+    rises = [np.moveaxis(_rise(each), -1, axis) for axis, each in zip(nodes, lines, strict=True)]
+    heights = logs + 2 * sum(rises)
+    hidden = [np.where(rise > np.maximum(1, sum(rises) / 8), heights, -np.inf) for rise in rises]
+    return np.stack(
+        [
+            np.where(_is_ragged(line), np.inf, np.fmax.reduce(height, axis=nodes))
+            for line, height in zip(lines, hidden, strict=True)
+        ],
+        axis=1,
+    )
+
+
+def _rise(logs: np.ndarray) -> np.ndarray:
+    """How far above each local maximum a concave function through its neighbours could peak."""
+    slopes = np.diff(logs) / _GAPS
+    curvature = np.diff(slopes) / (_GAPS[1:] + _GAPS[:-1])
+    rise = np.zeros(logs.shape)
+    up, down = slopes[..., :-1], -slopes[..., 1:]
+    is_peak = (up >= 0) & (down > 0)
+    rise[..., 1:-1] = np.where(is_peak, np.maximum(up * _GAPS[1:], down * _GAPS[:-1]), 0)
+    for end, inward in ((0, 1), (-1, -1)):
+        own, slope = curvature[..., end], inward * slopes[..., end]
+        # A wall that steepens without end is no parabola, and hides nothing.
+        is_peak = (
+            (slope <= 0) & (slope > 2 * own * _GAPS[end]) & (curvature[..., end + inward] > 8 * own)
+        )
+        rise[..., end] = np.where(is_peak, -own * _GAPS[end] ** 2, 0)
+    return np.where(np.isfinite(rise) & (rise > 1e-12 * abs(logs)), rise, 0)
+
+
+def _is_ragged(logs: np.ndarray) -> np.ndarray:
+    """Whether a line goes up and down repeatedly, so that the nodes may have skipped anything."""
+    steps = np.diff(logs)
+    signs = np.sign(steps) * (abs(steps) > 0.3 + 1e-7 * abs(logs[..., 1:])) * np.isfinite(steps)
+    turns = (signs[..., 1:] * signs[..., :-1] < 0).sum(axis=-1)
+    return (turns > 2).any(axis=tuple(range(1, turns.ndim)))
