@@ -5,6 +5,7 @@ from handmade import GaussianSource, StarSource, comparison, mixed, posterior_of
 from scipy import stats
 
 import bayeslogic as bl
+from bayeslogic import models
 from bayeslogic.results.plots.spectrum import pulls
 
 
@@ -66,6 +67,21 @@ def test_odd_variables_are_drawn(kind):
     assert sum(bool(axes.lines or axes.patches) for axes in drawn(figure)) >= 3
 
 
+@pytest.mark.parametrize("kind", ["marginals", "joint"])
+def test_separate_modes_keep_their_width(kind):
+    noise = np.random.default_rng(0).normal(size=(2, 4, 1000))
+    fit = posterior_of({"two": noise[0] + 100 * (noise[1] > 0), "one": noise[1]})
+    height = drawn(fit.plot(kind))[0].lines[0].get_ydata().max()
+    assert height == pytest.approx(stats.norm.pdf(0) / 2, rel=0.2)
+
+
+def test_a_loaded_spectrum_is_drawn_as_before(tmp_path):
+    fit = mixed(50, spectra={"s": spectrum(exclude=(2, 3))})
+    fit.save(tmp_path / "fit.nc")
+    images = [each.plot().canvas.print_to_buffer() for each in (fit, bl.load(tmp_path / "fit.nc"))]
+    assert images[0] == images[1]
+
+
 def test_heavy_tails_do_not_hide_the_bulk():
     (axes,) = drawn(posterior_of({"x": np.random.default_rng(0).standard_cauchy((4, 1000))}).plot())
     assert np.ptp(axes.get_xlim()) < 60
@@ -93,6 +109,13 @@ def test_predictive_heights_give_the_odds():
     assert "6.52" in axes.get_title()
     x, y = curve(axes, "M2: 0.00135")
     assert np.trapezoid(y, x) == pytest.approx(1, abs=0.002)
+
+
+def test_a_test_result_is_seen_as_a_ratio_of_heights():
+    fit = bl.infer(models.diagnostic_test())
+    assert "47.5, for sick = 1" in drawn(fit.plot("predictive"))[0].get_title()
+    widths = [bar.get_width() for bar in drawn(fit.plot("update"))[0].patches]
+    assert widths[1::2] == pytest.approx([0.001, 0.95 / 0.97, 0.045389], rel=1e-4)
 
 
 def test_comparison_plots_survive_enormous_odds():

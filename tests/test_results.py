@@ -123,6 +123,12 @@ def test_constant_and_infinite_variables_are_summarised():
     assert (parameters["one"]["sd"], parameters["far"]["mean"]) == (0, None)
 
 
+def test_separate_modes_are_pointed_out():
+    x, rain = FIT.belief.draws()["x"], FIT.belief.draws()["rain"]
+    fit = posterior_of({"two": x + 20 * rain, "one": x, "wide": stratified(stats.cauchy())})
+    assert "several modes in two," in str(fit)
+
+
 def test_users_text_is_escaped_in_html():
     variables = {"<b>x": Variable(prior="<script>")}
     html = posterior_of({"<b>x": np.ones((1, 200))}, variables)._repr_html_()

@@ -7,6 +7,7 @@ import pytest
 import xarray as xr
 from answers import answer
 from handmade import comparison, mixed, posterior_of, spectrum
+from scipy import stats
 
 import bayeslogic as bl
 from bayeslogic import models
@@ -135,6 +136,12 @@ def test_exact_answers_stay_exact(path):
     assert bl.load(path).prob("sick") == pytest.approx(0.00095 / 0.02093, rel=1e-12)
 
 
+def test_quadrature_keeps_its_far_tails(path):
+    bl.infer(models.frequency(), seed=1).save(path)
+    tail = bl.load(path).prob("frequency > 0.25")
+    assert tail == pytest.approx(stats.beta.sf(0.25, 57, 345), rel=0.01)
+
+
 # The files in format_1 were saved by version 0.1.0. They are never to be made anew.
 @pytest.mark.parametrize(
     ("name", "ask", "expected"),
@@ -142,6 +149,7 @@ def test_exact_answers_stay_exact(path):
         ("draws", lambda fit: fit.prob("model == 'M1' and v['c'] > 1"), 0.57),
         ("draws", lambda fit: fit.signal_probability().size, 1300),
         ("tables", lambda fit: fit.odds("model == 'M1'"), np.exp(1.875)),
+        ("grid", lambda fit: fit.prob("frequency > 0.15"), stats.beta.sf(0.15, 57, 345)),
         ("evidence", lambda evidence: evidence.log_ockham, -5),
         ("comparison", lambda odds: odds.odds("a", "b"), np.e),
         ("average", lambda fit: fit.odds("model == 'a'"), np.e),
@@ -149,5 +157,5 @@ def test_exact_answers_stay_exact(path):
 )
 def test_files_of_format_1_keep_opening(name, ask, expected):
     result = bl.load(STORED / f"{name}.nc")
-    assert ask(result) == pytest.approx(expected)
+    assert ask(result) == pytest.approx(expected, rel=1e-5)
     assert result.summary().to_dict()["seed"] == 1

@@ -20,6 +20,7 @@ _ALARM = "border-left:4px solid #d55e00;background:rgba(213,94,0,0.15);padding:0
 
 _CHECKS = {
     "ess": "smallest effective sample size {:.0f}",
+    "ess_tail": "smallest tail effective sample size {:.0f}",
     "r_hat": "largest R-hat {:.3f}",
     "divergences": "divergences {:.0f}",
     "modes": "modes {:.0f}",

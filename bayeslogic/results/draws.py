@@ -67,6 +67,15 @@ def pooled(draws: np.ndarray) -> np.ndarray:
     return draws.reshape(draws.shape[0] * draws.shape[1], *draws.shape[2:])
 
 
+def is_split(draws: np.ndarray) -> bool:
+    """Whether real draws of one number fall into groups, each of 2% or more, with a wide gap."""
+    ordered = np.sort(draws, axis=None)
+    bulk = ordered[ordered.size // 50 : ordered.size - ordered.size // 50]
+    if bulk.dtype.kind != "f" or bulk.size < 500 or not np.isfinite(bulk).all():
+        return False
+    return bool(np.diff(bulk).max() > 0.2 * (bulk[-1] - bulk[0]))
+
+
 def _error_of_mean(series: np.ndarray) -> float:
     from arviz_stats.base import array_stats
 

@@ -32,7 +32,8 @@ def probability(chance: Chance) -> Estimate:
     elif chance.false < chance.resolution / 2:
         text = f"above 1 - {_fraction(chance.resolution)}"
     elif 0 < chance.false < 1e-4:
-        text = f"1 - {_small(chance.false, chance.error)}"
+        rest = _small(chance.false, chance.error)
+        text = f"1 - ({rest})" if "±" in rest else f"1 - {rest}"
     else:
         text = _small(chance.true, chance.error)
     return Estimate(chance.true, chance.error, text)

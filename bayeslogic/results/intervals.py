@@ -51,5 +51,5 @@ def _check_level(belief: Belief, name: str, prob: float, tail: float) -> None:
         raise InputError(
             f"A {percent(prob)} bound on {name!r} lies further out than {size} draws resolve: it "
             f"needs {FEWEST_IN_TAIL} draws beyond it, so {FEWEST_IN_TAIL / tail:.0f} in all. Ask "
-            "for a less extreme prob, or infer again with more draws."
+            "for a less extreme prob, or infer again with a larger effective_draws=."
         )

@@ -17,6 +17,7 @@ from .belief import Belief, Variable
 from .comparison import Comparison
 from .draws import Draws
 from .evidence import Evidence
+from .grid import Grid
 from .idata import group
 from .mixture import Mixture
 from .posterior import Posterior
@@ -27,7 +28,7 @@ type Result = Posterior | Evidence | Comparison
 type Groups = dict[str, xr.Dataset]
 type _Record = dict[str, Any]
 
-_BELIEFS: dict[str, type[Belief]] = {Draws.kind: Draws, Tables.kind: Tables}
+_BELIEFS: dict[str, type[Belief]] = {Draws.kind: Draws, Tables.kind: Tables, Grid.kind: Grid}
 _POSTERIOR_FIELDS = ("method", "seed", "checks", "compression_error", "log_z", "withheld")
 
 

@@ -10,6 +10,7 @@ from . import intervals
 from .belief import Variable
 from .digits import aligned, percent
 from .display import Block, Summary, check_notes, log_number
+from .draws import is_split
 from .elements import element_names, state_chances
 from .estimates import probability
 from .posterior import Posterior
@@ -42,7 +43,7 @@ def summarise(posterior: Posterior, prob: float) -> Summary:
     alarms = [said.pop(name) for name, fit in fits.items() if fit["verdict"] != "adequate"]
     interval = (f"{percent(prob)} from", "to")
     return Summary(
-        " ".join([*said.values(), _provenance(posterior)]),
+        "\n".join([*said.values(), _provenance(posterior)]),
         [
             Block(("proposition", "probability", "prior"), _abridged(chances, _MOST_ROWS)),
             Block(("variable", "mean", "sd", *interval, "prior"), _abridged(numbers, _MOST_ROWS)),
@@ -128,8 +129,12 @@ def _notes(posterior: Posterior) -> list[str]:
     notes = [
         f"Data of {name!r}: {repr(s.data).strip('<>')}." for name, s in posterior.spectra.items()
     ]
-    if posterior.checks.get("modes", 1) > 1:
-        notes.append("The posterior has several modes, which a mean hides: see plot('marginals').")
+    draws = posterior.belief.draws()
+    scalars = [name for name, each in posterior.variables.items() if each.prior and not each.shape]
+    split = ", ".join(name for name in scalars if is_split(draws[name]))
+    if split or posterior.checks.get("modes", 1) > 1:
+        where = f" in {split}" if split else ""
+        notes.append(f"There are several modes{where}, which a mean hides: see plot('marginals').")
     if posterior.withheld:
         notes.append(f"Not in every probable model, so left out: {', '.join(posterior.withheld)}.")
     if posterior.log_z is not None:

@@ -1,10 +1,12 @@
 """Densities for drawing: from draws, or from the model behind a result."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from bayeslogic.errors import InputError
+from bayeslogic.results.draws import is_split
 from bayeslogic.results.posterior import Posterior
 from bayeslogic.results.sources import Source
 
@@ -31,6 +33,11 @@ def window_of(draws: np.ndarray, tail: float = 0.001) -> Window:
     return float(low - margin), float(high + margin)
 
 
+def kde_options(*draws: np.ndarray) -> dict[str, Any]:
+    """ArviZ's default bandwidth follows the overall spread, and would smear separate modes."""
+    return {"bw": "isj", "grid_len": 2048} if any(map(is_split, draws)) else {}
+
+
 def smoothed(draws: np.ndarray, grid: np.ndarray) -> np.ndarray:
     """ArviZ's estimate of the draws' density."""
     from arviz_stats.base import array_stats
@@ -40,7 +47,7 @@ def smoothed(draws: np.ndarray, grid: np.ndarray) -> np.ndarray:
     bulk = draws[np.abs(draws - (low + high) / 2) < high - low]
     if np.ptp(bulk) == 0:
         return (np.arange(grid.size) == np.argmin(np.abs(grid - bulk[0]))).astype(float)
-    x, density, _ = array_stats.kde((bulk - low) / (high - low))
+    x, density, _ = array_stats.kde((bulk - low) / (high - low), **kde_options(bulk))
     return np.interp((grid - low) / (high - low), x, density, left=0, right=0) / (high - low)
 
 

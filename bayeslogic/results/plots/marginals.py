@@ -15,7 +15,7 @@ from bayeslogic.results.elements import column, element_names, find_element, sta
 from bayeslogic.results.posterior import Posterior
 
 from .canvas import BLUE, ORANGE, grouped_bars, literal, panels, shown_once, whole_ticks
-from .curves import POINTS, smoothed, window_of
+from .curves import POINTS, kde_options, smoothed, window_of
 
 _MOST_BARS = 12
 
@@ -75,11 +75,15 @@ def plot_joint(posterior: Posterior, names: Sequence[str] | None) -> Figure:
             "A joint plot needs two numbers that vary, but there are fewer. "
             "Name more, or use plot('marginals')."
         )
+    arrays = [each.values for each in dataset.values()]
+    is_real = all(each.dtype.kind == "f" for each in arrays)
     side = max(5.5, 1.9 * len(dataset))
     collection = arviz_plots.plot_pair(
         xr.DataTree.from_dict({"posterior": dataset}),
         backend="matplotlib",
         visuals={"scatter": {"color": BLUE, "alpha": 0.25, "size": 4}, "dist": {"color": BLUE}},
+        marginal_kind="kde" if is_real else None,
+        stats={"dist": kde_options(*arrays) if is_real else {}},
         figure_kwargs={"figsize": (side, side), "layout": "constrained"},
     )
     figure = _figure_of(collection)
@@ -131,7 +135,7 @@ def _density(axes: Axes, dataset: xr.Dataset) -> None:
         kind="kde" if values.dtype.kind == "f" else "hist",
         ci_kind="eti",
         ci_prob=0.9,
-        stats=_bulk_density(values),
+        stats={"dist": _density_recipe(values)},
         visuals={
             "dist": {"color": BLUE},
             "credible_interval": {"color": ORANGE},
@@ -144,14 +148,14 @@ def _density(axes: Axes, dataset: xr.Dataset) -> None:
     whole_ticks(axes, 3)
 
 
-def _bulk_density(values: np.ndarray) -> dict[str, xr.Dataset]:
-    """The density of the bulk, where heavy tails would otherwise squeeze it into a spike."""
+def _density_recipe(values: np.ndarray) -> xr.Dataset | dict[str, Any]:
+    """Options for ArviZ; or the density of the bulk, if heavy tails would make a spike of it."""
     window = window_of(values, tail=0.02)
     if values.dtype.kind != "f" or np.ptp(values) < 5 * np.ptp(window):
-        return {}
+        return kde_options(values)
     grid = np.linspace(*window, POINTS)
     curve = (("plot_axis", "kde_dim"), [grid, smoothed(values.ravel(), grid)], {"kind": "kde"})
-    return {"dist": xr.Dataset({"x": curve}, {"plot_axis": ["x", "y"]})}
+    return xr.Dataset({"x": curve}, {"plot_axis": ["x", "y"]})
 
 
 def _dataset(posterior: Posterior, chosen: Mapping[str, Element]) -> xr.Dataset:

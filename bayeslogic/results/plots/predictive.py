@@ -26,9 +26,14 @@ def plot_predictive(posterior: Posterior, names: Sequence[str] | None) -> Figure
     is_count = measured.dtype.kind in "biu"
 
     def log_curves(grid: np.ndarray) -> np.ndarray:
-        grid = np.round(grid) if is_count else grid
-        logs = ([source.log_density(name, at, grid) for at in each] for each in points.values())
-        return np.array([logsumexp(each, axis=0, b=1 / len(each)) for each in logs])
+        distinct, places = np.unique(np.round(grid) if is_count else grid, return_inverse=True)
+        # A variable of shape (1,) has a density only for values of that shape.
+        pieces = distinct[:, None] if np.ndim(posterior.observed[name]) else [distinct]
+        logs = (
+            [np.hstack([source.log_density(name, at, x) for x in pieces]) for at in each]
+            for each in points.values()
+        )
+        return np.array([logsumexp(each, axis=0, b=1 / len(each))[places] for each in logs])
 
     value = float(measured)
     step = 1.0 if is_count else 1e-3 * abs(value) or 1e-12

@@ -79,7 +79,8 @@ def _vertical_scale(data: Any, prediction: xr.Dataset) -> tuple[float, str]:
     if kind == "measurements":
         return 1.0, data.y_label or "y"
     widths = (prediction["upper"] - prediction["lower"]).values
-    if np.ptp(widths) > 1e-3 * widths.mean():
+    # Bins that a calibration or rounded data make a little uneven are scaled to their mean width.
+    if np.ptp(widths) > 0.2 * widths.mean():
         return 1.0, f"{kind.capitalize()} / {data.unit or 'unit of ' + (data.label or 'x')}"
     return float(widths.mean()), f"{kind.capitalize()} / {widths.mean():.3g} {data.unit}".strip()
 

@@ -128,12 +128,14 @@ def _curves(posterior: Posterior, prior: _Prior) -> np.ndarray:
     name, draws = prior.element[0], posterior.draws(prior.label)
     if posterior.variables[name].discrete:
         raise InputError(f"{name!r} has too many values for this plot. Use plot('marginals').")
-    unknowns = [each for each, variable in posterior.variables.items() if variable.prior]
-    is_alone = unknowns == [name] and prior.has_formula
+    unknowns = {n: posterior.draws(n) for n, each in posterior.variables.items() if each.prior}
 
     def log_likelihood(grid: np.ndarray) -> np.ndarray:
-        return prior.source.log_likelihood({name: grid})
+        others = {n: values[np.arange(grid.size) % len(values)] for n, values in unknowns.items()}
+        return prior.source.log_likelihood(others | {name: grid})
 
+    # The likelihood can be drawn from its formula if no other unknown moves it.
+    is_alone = prior.has_formula and len(set(log_likelihood(np.full(POINTS, draws[0])))) == 1
     windows = [window_of(draws), window_of(prior.draws, tail=0.005)]
     if is_alone:
         windows.append(widened(log_likelihood, windows[0], steps=20))
