@@ -1,0 +1,81 @@
+"""The fit of one file, apart from how it was asked for and how it is shown."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from bayeslogic.cli.arguments import Interval
+from bayeslogic.cli.reading import read
+
+if TYPE_CHECKING:
+    from bayeslogic.results.comparison import Comparison
+    from bayeslogic.results.display import Summary
+    from bayeslogic.results.posterior import Posterior
+
+PEAKS, NONE = "peaks", "none"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Everything that decides a fit, but for the file. ``reading`` goes to ``read_spectrum``."""
+
+    reading: Mapping[str, Any] = field(default_factory=dict)
+    peaks: Sequence[float | Interval] = ()
+    shape: str = "gaussian"
+    background: str = "exponential"
+    priors: Mapping[str, float | Interval] = field(default_factory=dict)
+    seed: int | None = None
+    compress: bool = True
+    odds: bool = True
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A file's posterior and, if there are odds, the comparison of its peaks with none."""
+
+    file: str
+    posterior: "Posterior"
+    comparison: "Comparison | None"
+
+    def summaries(self) -> list["Summary"]:
+        """Of the posterior, then of the odds."""
+        return [each.summary() for each in (self.posterior, self.comparison) if each is not None]
+
+    def to_dict(self) -> dict[str, Any]:
+        """All the numbers, as strict JSON takes them."""
+        odds = None if self.comparison is None else self.comparison.log_odds(PEAKS, NONE)
+        fitted, *compared = (summary.to_dict() for summary in self.summaries())
+        [spectrum] = self.posterior.spectra.values()
+        data = spectrum.data
+        return {
+            "file": self.file,
+            "data": {
+                "kind": type(data).__name__.lower(),
+                "size": len(data),
+                "dropped": data.dropped,
+                "intervals": data.intervals.tolist(),
+                "label": data.label,
+                "unit": data.unit,
+            },
+            "log_odds": None if odds is None else float(odds),
+            "log_odds_error": None if odds is None else odds.error,
+            **fitted,
+            "models": compared[0]["models"] if compared else None,
+        }
+
+
+def fit_file(path: str, recipe: Recipe) -> Fit:
+    """Read a file, fit it, and weigh its peaks against none."""
+    data = read(path, recipe.reading)
+
+    from bayeslogic import compare, infer, models
+
+    model = models.spectral_fit(data, recipe.peaks, recipe.shape, recipe.background, recipe.priors)
+    posterior = infer(model, seed=recipe.seed, compress=recipe.compress)
+    # With neither peaks nor a background there would be no rival.
+    if not (recipe.odds and recipe.peaks and "background_yield" in model.named_vars):
+        return Fit(path, posterior, None)
+    kept = {name: prior for name, prior in recipe.priors.items() if not name.startswith("peak")}
+    rival = models.spectral_fit(data, [], background=recipe.background, priors=kept)
+    odds = compare({PEAKS: model, NONE: rival}, seed=posterior.seed, compress=recipe.compress)
+    return Fit(path, posterior, odds)

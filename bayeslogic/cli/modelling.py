@@ -1,0 +1,33 @@
+"""The options of the model, which all commands share."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from bayeslogic.cli import arguments
+
+# The model's own lists cannot be read without loading PyMC. A test keeps these equal to them.
+SHAPES = ("gaussian", "voigt", "crystalball", "doublecrystalball", "tailedgaussian")
+BACKGROUNDS = ("exponential", "flat", "linear", "quadratic", "cubic", "none")
+
+
+class _Name(click.Choice):
+    """A choice in which "Crystal-Ball" is "crystalball"."""
+
+    def normalize_choice(self, choice: object, ctx: click.Context | None) -> str:
+        return re.sub(r"[\W_]", "", str(choice).lower())
+
+
+def _choice_option(flag: str, names: tuple[str, ...]) -> Callable[[Any], Any]:
+    listed = f"{names[0]} (the default), {', '.join(names[1:])}."
+    return click.option(flag, type=_Name(names), default=names[0], metavar="NAME", help=listed)
+
+
+shape_options = arguments.together(
+    _choice_option("--shape", SHAPES), _choice_option("--background", BACKGROUNDS)
+)
+seed_option = click.option(
+    "--seed", type=click.IntRange(min=0), metavar="N", help="Makes the result repeatable."
+)
