@@ -15,6 +15,7 @@ from .errors import TooLargeError as TooLargeError
 from .inference.compare import compare as compare
 from .inference.evidence import evidence as evidence
 from .inference.infer import infer as infer
+from .inference.simulate import simulate as simulate
 from .results.comparison import Comparison as Comparison
 from .results.evidence import Evidence as Evidence
 from .results.posterior import Posterior as Posterior

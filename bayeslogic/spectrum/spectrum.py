@@ -66,6 +66,8 @@ class Spectrum:
             expected = intensity.density(as_input(observed.x))
             logp = likelihood.of_measurements(expected, self.sigma, observed)
             conditions.append(pt.all(self.sigma > 0))
+        self.conditions = conditions
+        """What must hold for the likelihood to be above zero."""
         if conditions:
             logp = pt.switch(reduce(pt.and_, conditions), logp, -np.inf)
         annotate(Likelihood(name, logp), self, gauge)
