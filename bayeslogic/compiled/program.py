@@ -73,6 +73,8 @@ class Program:
     def __init__(self, constants: Mapping[Variable, np.ndarray]) -> None:
         self._constants: dict[Key, Any] = {k: np.asarray(v)[None] for k, v in constants.items()}
         self._steps: dict[Key, Step] = {}
+        self._last_asked: object = None
+        self._last_plan: list[Step] = []
         self._widths: dict[tuple[Key, ...], int] = {}
 
     def plan(self, wanted: Iterable[Key], known: Mapping[Key, object]) -> list[Step]:
@@ -93,8 +95,10 @@ class Program:
         self, wanted: Sequence[Key], given: Mapping[Key, np.ndarray]
     ) -> tuple[list[np.ndarray], list[Fault]]:
         """The values of ``wanted``, and the faults met on the way."""
+        if self._last_asked != (asked := (tuple(wanted), tuple(given))):
+            self._last_asked, self._last_plan = asked, self.plan(wanted, given)
         try:
-            values, faults = self.trace(self.plan(wanted, given), given, keep=wanted)
+            values, faults = self.trace(self._last_plan, given, keep=wanted)
         except rules.Irregular:
             return self._row_by_row(wanted, given)
         return [self.value(key, values) for key in wanted], faults

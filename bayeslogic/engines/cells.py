@@ -11,6 +11,9 @@ type Integrand = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray
 """From points (n, d) and their sheets (n,) to the log density (n,) and some quantities (n, k)."""
 
 _GAPS = np.diff(NODES)
+_REACH = np.maximum(np.append(_GAPS, 0), np.append(0, _GAPS))
+_TRIPLES = (np.arange(ORDER) - 1).clip(0, ORDER - 3)
+"""The first of the three nodes whose parabola speaks for each node."""
 _SECTIONS = np.linspace(0, 1, 9)
 
 
@@ -60,8 +63,11 @@ def evaluate(integrand: Integrand, boxes: Boxes) -> tuple[Cells, Boxes]:
     low, high = (end.reshape(-1, *(1,) * d, d) for end in boxes[:2])
     points = low * (1 - unit) + high * unit
     logs, values = _at(integrand, points, boxes.sheet)
-    inside = (logs > -np.inf).reshape(len(logs), -1)
-    cut = inside.any(axis=1) & ~inside.all(axis=1)
+    # Beside an overflow the log density is already astronomically low: that is no cut.
+    ends = [
+        np.diff(logs > -np.inf, axis=a) & np.diff(logs > -1e30, axis=a) for a in range(1, d + 1)
+    ]
+    cut = np.any([each.reshape(len(logs), -1).any(axis=1) for each in ends], axis=0)
     shares = np.ones(logs.shape)
     if cut.any():
         points[cut], shares[cut] = _trimmed(integrand, points[cut], boxes.sheet[cut], logs[cut])
@@ -77,8 +83,7 @@ def evaluate(integrand: Integrand, boxes: Boxes) -> tuple[Cells, Boxes]:
 
 
 def _tops(logs: np.ndarray, points: np.ndarray, boxes: Boxes) -> np.ndarray:
-    unit = (points - boxes.low[:, None]) / (boxes.high - boxes.low)[:, None]
-    sides = [abs(each - end) < 1e-4 for each in np.moveaxis(unit, -1, 0) for end in (0, 1)]
+    sides = [points[..., a] == end[:, a, None] for a in range(points.shape[2]) for end in boxes[:2]]
     candidates = np.where(np.stack([np.ones_like(sides[0]), *sides], 1), logs[:, None], -np.inf)
     best = np.take_along_axis(points, candidates.argmax(axis=2)[..., None], axis=1)
     return np.concatenate([candidates.max(axis=2, keepdims=True), best], axis=2)
@@ -171,34 +176,40 @@ def _hidden(logs: np.ndarray) -> np.ndarray:
     """Judged on the log density, which is smooth even where the density is a needle."""
     nodes = tuple(range(1, logs.ndim))
     lines = [np.moveaxis(logs, axis, -1) for axis in nodes]
-    rises = [np.moveaxis(_rise(each), -1, axis) for axis, each in zip(nodes, lines, strict=True)]
-    heights = logs + 2 * sum(rises)
-    hidden = [np.where(rise > np.maximum(1, sum(rises) / 8), heights, -np.inf) for rise in rises]
-    return np.stack(
-        [
-            np.where(_is_ragged(line), np.inf, np.fmax.reduce(height, axis=nodes))
-            for line, height in zip(lines, hidden, strict=True)
-        ],
-        axis=1,
-    )
+    rises = [_rise(line) for line in lines]
+    # The peak of each line, and then the peak of those: this follows a slanting ridge.
+    crests = [(line + rise).max(axis=-1) for line, rise in zip(lines, rises, strict=True)]
+    height = np.max([(c + _rise(c)).max(axis=-1) if c.ndim > 1 else c for c in crests], axis=0)
+    hidden = []
+    for line, rise, crest in zip(lines, rises, crests[::-1], strict=True):
+        # An axis is at fault if its own lines, or the crests of the other axis's, rise unseen.
+        is_near = logs.max(axis=nodes) - 30 <= (line + 2 * rise).T
+        unseen = (rise * is_near.T).max(axis=nodes)
+        unseen = np.maximum(unseen, _rise(crest).max(axis=-1)) if crest.ndim > 1 else unseen
+        hidden.append(np.where(_is_ragged(line), np.inf, np.where(unseen > 1, height, -np.inf)))
+    return np.stack(hidden, axis=1)
 
 
 def _rise(logs: np.ndarray) -> np.ndarray:
-    """How far above each local maximum a concave function through its neighbours could peak."""
+    """How far above each local maximum of a line the function may peak.
+
+    That is the peak of the parabola through its neighbours, with a margin for how little the
+    line is like a parabola there.
+    """
     slopes = np.diff(logs) / _GAPS
     curvature = np.diff(slopes) / (_GAPS[1:] + _GAPS[:-1])
-    rise = np.zeros(logs.shape)
-    up, down = slopes[..., :-1], -slopes[..., 1:]
-    is_peak = (up >= 0) & (down > 0)
-    rise[..., 1:-1] = np.where(is_peak, np.maximum(up * _GAPS[1:], down * _GAPS[:-1]), 0)
+    change = abs(np.diff(curvature))
+    bend = curvature[..., _TRIPLES]
+    doubt = np.maximum(*(change[..., (_TRIPLES + i).clip(0, ORDER - 4)] for i in (-1, 0)))
+    tangent = slopes[..., _TRIPLES] + bend * (2 * NODES - NODES[_TRIPLES] - NODES[_TRIPLES + 1])
+    rise = tangent * (tangent / (-4 * bend)) + 2 * np.fmin(doubt, -2 * bend) * _REACH**2
+    is_peak = np.zeros(logs.shape, bool)
+    is_peak[..., 1:-1] = (slopes[..., :-1] >= 0) & (slopes[..., 1:] < 0)
     for end, inward in ((0, 1), (-1, -1)):
-        own, slope = curvature[..., end], inward * slopes[..., end]
+        turns = (inward * slopes[..., end] <= 0) & (inward * tangent[..., end] > 0)
         # A wall that steepens without end is no parabola, and hides nothing.
-        is_peak = (
-            (slope <= 0) & (slope > 2 * own * _GAPS[end]) & (curvature[..., end + inward] > 8 * own)
-        )
-        rise[..., end] = np.where(is_peak, -own * _GAPS[end] ** 2, 0)
-    return np.where(np.isfinite(rise) & (rise > 1e-12 * abs(logs)), rise, 0)
+        is_peak[..., end] = turns & (curvature[..., end + inward] > 8 * curvature[..., end])
+    return np.where(is_peak & np.isfinite(rise) & (rise > 1e-12 * abs(logs)), rise, 0)
 
 
 def _is_ragged(logs: np.ndarray) -> np.ndarray:

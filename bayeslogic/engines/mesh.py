@@ -62,7 +62,7 @@ class Mesh:
         wanted, levels = ndtri(probs.clip(1e-14, 1 - 1e-14)), start(np.array([0.0, 1.0]))
         scores = np.array([-9.0, 9.0])
         trial = np.concatenate([start(ndtr(_some(wanted) + shift)) for shift in (-0.1, 0.1)])
-        for _ in range(12):
+        for turn in range(40):
             trial = np.unique(trial)
             levels = np.concatenate([levels, trial, trial])
             scores = np.concatenate([scores, *self._scores(column, trial)])
@@ -76,7 +76,12 @@ class Mesh:
             )
             if not (is_open := is_open & (abs(wanted) < 7)).any():
                 break
-            trial = _some(guess[is_open])
+            # Halving the bracket too makes sure of progress across a gap between two modes.
+            upper = np.searchsorted(known, wanted[is_open])
+            middle = (levels[order][first][upper] + levels[order][first][upper - 1]) / 2
+            trial = np.concatenate(
+                [_some(guess[is_open]), _some(middle)[: 0 if turn < 3 else None]]
+            )
         return guess
 
     def _scores(self, column: int, levels: np.ndarray) -> np.ndarray:
@@ -95,7 +100,9 @@ class Mesh:
             sums, level, _masses(self.density[cell], values[cell], test) * weights[cell, None]
         )
         lower, upper = sums.clip(1e-18, 1).T.reshape(2, 2, -1)
-        return np.where(lower < upper, ndtri(lower), -ndtri(upper))
+        scores = np.where(lower < upper, ndtri(lower), -ndtri(upper))
+        # The two differ for a value of finite probability, and otherwise by rounding alone.
+        return np.where(abs(scores[1] - scores[0]) < 1e-5, scores.mean(axis=0), scores)
 
     def draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
         """Independent draws of the quantities, (n, k), by rejection under each cell's peak."""

@@ -93,7 +93,7 @@ def _missing_a_ridge(cells: Cells, known: Boxes, matters: np.ndarray) -> np.ndar
         box = order[np.searchsorted(theirs[order], ours, side="right") - 1]
         touches = (theirs.f0[box] == ours.f0) & (theirs.f1[box] == ours.f1)
         split[box[touches & (seen[box] < top - 3)]] = True
-    return split
+    return split & (known.high - known.low > 1e-10)
 
 
 def _first_boxes(edges: Sequence[np.ndarray], sheets: int) -> Boxes:

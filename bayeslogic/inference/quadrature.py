@@ -163,7 +163,7 @@ class _Axes:
     def follow_ridge(self, tops: np.ndarray) -> bool:
         """Measure the second coordinate from a curve through the high points, if that helps."""
         tops = tops[np.argsort(-tops[:, 0])]
-        count = max(np.sum(tops[:, 0] > tops[0, 0] - 25), 30)
+        count = max(np.sum(tops[:, 0] > tops[0, 0] - 25), 8)
         x, y = self._points(tops[:count, 1:]).T
         if not np.ptp(x):
             return False
@@ -171,7 +171,9 @@ class _Axes:
         def basis(at: np.ndarray) -> np.ndarray:
             z = (at - x.mean()) / np.ptp(x)
             bounded = z / np.hypot(1, np.hypot(1, z**2) - 1) ** 0.5
-            return np.column_stack([np.ones_like(z), z, *(bounded**k for k in range(2, 6))])
+            return np.column_stack(
+                [np.ones_like(z), z, *(bounded**k for k in range(2, min(count // 4, 6)))]
+            )
 
         weights = np.linalg.lstsq(basis(x), y - self._centre[1])[0]
         if np.std(y - basis(x) @ weights) > np.std(y - self._ridge(x)) / 10:
