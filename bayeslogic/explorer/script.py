@@ -1,0 +1,32 @@
+"""Pieces of the script that reproduces an explorer's results."""
+
+import ast
+import keyword
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+_ASSIGNED = ("bl", "pm", "model", "fit", "odds", "pinned")
+
+
+def name_of(value: object, variables: Mapping[str, object]) -> str | None:
+    """The caller's name for an object, if it has one that the script leaves alone."""
+    for name, held in variables.items():
+        # IPython's names for past outputs begin with an underscore, and move on.
+        is_usable = name.isidentifier() and not keyword.iskeyword(name) and name[0] != "_"
+        if held is value and is_usable and name not in _ASSIGNED:
+            return name
+    return None
+
+
+def literal(value: object) -> str | None:
+    """Python for a plain value, or None if it is not one."""
+    with suppress(ValueError, SyntaxError, TypeError):
+        if ast.literal_eval(repr(value)) == value:
+            return repr(value)
+    return None
+
+
+def script(lines: Sequence[str]) -> str:
+    """The lines, under the imports that they need."""
+    body = "\n".join(lines)
+    return f"import bayeslogic as bl\n{'import pymc as pm\n' * (': pm.' in body)}\n{body}\n"

@@ -1,0 +1,300 @@
+"""The state of the spectrum explorer. Each method is one of its controls."""
+
+import math
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pymc as pm
+
+from bayeslogic.errors import InputError, unknown_name
+from bayeslogic.explorer import script
+from bayeslogic.explorer.choice import Choice, Interval, Peak, Where
+from bayeslogic.explorer.priors import Prior
+from bayeslogic.explorer.state import Shown, Snapshot, State, Step
+from bayeslogic.inference.compare import compare
+from bayeslogic.inference.infer import infer
+from bayeslogic.inference.preview import preview
+from bayeslogic.models.spectral_fit import BACKGROUNDS, SHAPES, _choice, _windows
+from bayeslogic.results.comparison import Comparison
+from bayeslogic.spectrum.data.ranges import as_intervals
+from bayeslogic.spectrum.readers import read_spectrum
+from bayeslogic.spectrum.spectrum import SpectrumData, check_data
+
+ALL_PEAKS = "all peaks"
+PRECISION = 0.03
+"""Of each ln Z. A few per cent in the odds is finer than anyone reads them while clicking."""
+_NEAR = 0.015
+"""A click within this share of the range from a peak's mark removes it."""
+
+
+@dataclass(frozen=True)
+class Pin:
+    """A model kept for comparison. ``intervals`` tell which data it describes."""
+
+    choice: Choice
+    range: Interval | None
+    intervals: list[list[float]]
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    """``data`` is the part in ``range``. ``chosen`` remembers peaks that lie outside it too."""
+
+    data: SpectrumData
+    range: Interval | None
+    chosen: Choice
+    pins: Mapping[str, Pin] = field(default_factory=dict)
+
+    @cached_property
+    def choice(self) -> Choice:
+        """What is fitted."""
+        inside = tuple(peak for peak in self.chosen.peaks if peak.lies_in(self.data.range))
+        return replace(self.chosen, peaks=inside)
+
+    @cached_property
+    def model(self) -> pm.Model:
+        return self.choice.model(self.data)
+
+    @property
+    def rivals(self) -> dict[str, Choice]:
+        return self.choice.rivals(self.data.range)
+
+    @property
+    def comparable(self) -> dict[str, Choice]:
+        """The pinned models of the current data. Those of another range describe other data."""
+        here = self.data.intervals.tolist()
+        return {name: pin.choice for name, pin in self.pins.items() if pin.intervals == here}
+
+
+class SpectrumState(State[Settings]):
+    """A spectrum, a range, peaks, shapes, priors and pins. See ``explore`` for the arguments.
+
+    A change that is not valid raises, and leaves everything as it was.
+    """
+
+    def __init__(
+        self,
+        subject: SpectrumData | str | os.PathLike[str],
+        *,
+        range: Interval | None = None,
+        peaks: Sequence[Where] = (),
+        shape: str = "gaussian",
+        background: str = "exponential",
+        priors: Mapping[str, object] | None = None,
+        seed: int | None = None,
+        variables: Mapping[str, object] | None = None,
+        **reading: Any,
+    ) -> None:
+        self.whole, self._name, self._loading = _opened(subject, reading, variables or {})
+        range, data = self._restricted(range)
+        kinds = _choice("shape", shape, [*SHAPES]), _choice("background", background, BACKGROUNDS)
+        choice = Choice(tuple(map(Peak, _checked(peaks, data))), *kinds)
+        for name, prior in (priors or {}).items():
+            choice = choice.with_prior(name, Prior.of(prior))
+        self._pins_made = 0
+        super().__init__(_valid(Settings(data, range, choice)), seed)
+
+    @property
+    def odds(self) -> Comparison | None:
+        """The model "all peaks" beside "without peak1", ...; None without peaks. It waits."""
+        return self._awaited("odds")
+
+    @property
+    def pinned(self) -> Comparison | None:
+        """The pinned models of the current range, if there are two or more. It waits."""
+        return self._awaited("pinned")
+
+    def set_range(self, range: Interval | None) -> None:
+        """Fit this part of the data, or with None, all of it."""
+        if range != self.settings.range:
+            range, data = self._restricted(range)
+            self._change(range=range, data=data)
+
+    def widen(self) -> None:
+        """Make the range three times as wide, as far as the data reach."""
+        (low, high), (first, last) = self.settings.data.range, self.whole.range
+        ends = self.rounded(2 * low - high), self.rounded(2 * high - low)
+        self.set_range((max(ends[0], min(first, low)), min(ends[1], max(last, high))))
+
+    def rounded(self, x: float) -> float:
+        """A position of the mouse, without the digits that mean nothing."""
+        return round(float(x), 3 - math.floor(math.log10(np.ptp(self.settings.data.range))))
+
+    def toggle_peak(self, x: float) -> None:
+        """Remove the peak whose mark is at ``x``, or else add one there."""
+        peaks, reach = self.settings.choice.peaks, _NEAR * np.ptp(self.settings.data.range)
+        nearest = min(peaks, key=lambda peak: abs(peak.centre - x), default=None)
+        if nearest and abs(nearest.centre - x) <= reach:
+            self._choose(peaks=tuple(peak for peak in peaks if peak is not nearest))
+        else:
+            self._choose(peaks=(*peaks, *map(Peak, _checked([x], self.settings.data))))
+
+    def set_peaks(self, peaks: Sequence[Where]) -> None:
+        """Replace the peaks in the range. One that stays, or that alone moves, keeps its priors."""
+        wheres, old = _checked(peaks, self.settings.data), self.settings.choice.peaks
+        priors = {peak.where: peak.priors for peak in old}
+        gone, new = [w for w in priors if w not in wheres], [w for w in wheres if w not in priors]
+        if len(gone) == len(new) == 1:
+            priors[new[0]] = priors[gone[0]]
+        self._choose(peaks=tuple(Peak(where, priors.get(where, {})) for where in wheres))
+
+    def set_shape(self, shape: str) -> None:
+        """Change the peaks' shape, and forget the priors of parameters that it lacks."""
+        shape = _choice("shape", shape, [*SHAPES])
+        names = ("yield", "position", "width", *SHAPES[shape][1])
+        peaks = tuple(
+            Peak(peak.where, {k: v for k, v in peak.priors.items() if k in names})
+            for peak in self.settings.chosen.peaks
+        )
+        self._change(chosen=replace(self.settings.chosen, shape=shape, peaks=peaks))
+
+    def set_background(self, background: str) -> None:
+        """Change the background's shape, and forget the priors of parameters that it lacks."""
+        bare = replace(self.settings.choice, others={})
+        bare = replace(bare, background=_choice("background", background, BACKGROUNDS))
+        names = bare.model(self.settings.data).named_vars
+        others = {k: v for k, v in self.settings.choice.others.items() if k in names}
+        self._choose(background=bare.background, others=others)
+
+    def set_prior(self, name: str, prior: object) -> None:
+        """Replace a prior by a number, a pair, or text such as "Normal(0, 1)"; None restores it."""
+        if name not in self.parameters:
+            raise unknown_name("parameter", name, self.parameters)
+        choice = self.settings.choice.with_prior(name, None if prior is None else Prior.of(prior))
+        self._choose(peaks=choice.peaks, others=choice.others)
+
+    @property
+    def parameters(self) -> list[str]:
+        """The names whose priors can be replaced."""
+        model = self.settings.model
+        known = {each.name for each in (*model.free_RVs, *model.deterministics)}
+        return [name for name in model.named_vars if name in known]
+
+    def pin(self) -> str:
+        """Keep the current model for comparison, and give its name."""
+        now = self.settings
+        for name, choice in now.comparable.items():
+            if choice == now.choice:
+                return name
+        self._pins_made += 1
+        name = f"fit {self._pins_made}"
+        self._change(
+            pins={**now.pins, name: Pin(now.choice, now.range, now.data.intervals.tolist())}
+        )
+        return name
+
+    def unpin(self, name: str) -> None:
+        """Forget a pinned model."""
+        gone = self._pin(name)
+        self._change(pins={k: pin for k, pin in self.settings.pins.items() if pin is not gone})
+
+    def restore(self, name: str) -> None:
+        """Go back to a pinned model and its range."""
+        pin = self._pin(name)
+        range, data = self._restricted(pin.range)
+        self._change(range=range, data=data, chosen=pin.choice)
+
+    @property
+    def code(self) -> str:
+        now, data, lines = self.settings, self._name, list(self._loading)
+        if now.range is not None:
+            data = f"{self._name}_in_range"
+            lines.append(f"{data} = {self._name}.restrict({now.range})")
+        lines += [f"model = {now.choice.source(data)}", f"fit = bl.infer(model, seed={self.seed})"]
+
+        def comparison(target: str, first: list[str], models: Mapping[str, Choice]) -> list[str]:
+            rows = [f"    {n!r}: {choice.source(data, '    ')}," for n, choice in models.items()]
+            last = f"}}, precision={PRECISION}, seed={self.seed})"
+            return [f"{target} = bl.compare({{", *first, *rows, last]
+
+        if now.rivals:
+            lines += comparison("odds", [f"    {ALL_PEAKS!r}: model,"], now.rivals)
+        if len(now.comparable) > 1:
+            lines += comparison("pinned", [], now.comparable)
+        return script.script([*lines, "fit.summary()"])
+
+    def _steps(self, settings: Settings) -> Iterator[tuple[str, Step]]:
+        def glimpse() -> Shown | None:
+            rough = preview(settings.model, self.seed)
+            return None if rough is None else Shown.of(rough)
+
+        def weigh(first: dict[str, pm.Model], choices: Mapping[str, Choice]) -> Comparison:
+            models = first | {name: each.model(settings.data) for name, each in choices.items()}
+            return compare(models, precision=PRECISION, seed=self.seed)
+
+        yield "preview", glimpse
+        yield "fit", lambda: Shown.of(infer(settings.model, seed=self.seed))
+        if settings.rivals:
+            yield "odds", partial(weigh, {ALL_PEAKS: settings.model}, settings.rivals)
+        if len(settings.comparable) > 1:
+            yield "pinned", partial(weigh, {}, settings.comparable)
+
+    def _choose(self, **changes: Any) -> None:
+        """Change what is fitted, and go on remembering the peaks outside the range."""
+        now = self.settings
+        if "peaks" in changes:
+            changes["peaks"] += tuple(p for p in now.chosen.peaks if p not in now.choice.peaks)
+        self._change(chosen=replace(now.chosen, **changes))
+
+    def _change(self, **changes: Any) -> None:
+        """Apply valid changes, keeping the results that they leave true."""
+        new = _valid(replace(self.settings, **changes))
+        with self.lock:
+            old, snapshot = self.snapshot, Snapshot(new)
+            if new.data is old.settings.data and new.choice == old.settings.choice:
+                snapshot = replace(snapshot, preview=old.preview, fit=old.fit, odds=old.odds)
+            if new.data is old.settings.data and new.comparable == old.settings.comparable:
+                snapshot = replace(snapshot, pinned=old.pinned)
+            self._request(snapshot)
+
+    def _restricted(self, range: Interval | None) -> tuple[Interval | None, SpectrumData]:
+        if range is None:
+            return None, self.whole
+        (low, high), *more = as_intervals("A range", range).tolist()
+        if more:
+            raise InputError(
+                f"The explorer's range is one (low, high) pair, but it is {range!r}. "
+                "For gaps, give it data.restrict(exclude=...)."
+            )
+        return (low, high), self.whole.restrict((low, high))
+
+    def _pin(self, name: str) -> Pin:
+        if name not in self.settings.pins:
+            raise unknown_name("pinned fit", name, self.settings.pins)
+        return self.settings.pins[name]
+
+
+def _valid(settings: Settings) -> Settings:
+    _ = settings.model
+    return settings
+
+
+def _checked(peaks: Sequence[Where], data: SpectrumData) -> list[Where]:
+    _windows(peaks, data.range)
+    return [(float(x[0]), float(x[1])) if len(x) > 1 else float(x[0]) for x in map(np.ravel, peaks)]
+
+
+def _opened(
+    subject: SpectrumData | str | os.PathLike[str],
+    reading: Mapping[str, Any],
+    variables: Mapping[str, object],
+) -> tuple[SpectrumData, str, list[str]]:
+    """The data, their name in the script, and the lines that give them that name."""
+    if isinstance(subject, str | os.PathLike):
+        given = [repr(os.fspath(subject)), *(f"{k}={v!r}" for k, v in reading.items())]
+        lines = [
+            "from bayeslogic.spectrum.readers import read_spectrum",
+            f"data = read_spectrum({', '.join(given)})",
+        ]
+        return read_spectrum(subject, **reading), "data", lines
+    check_data(subject)
+    if reading:
+        valid = "range", "peaks", "shape", "background", "priors", "seed"
+        raise unknown_name("option", next(iter(reading)), valid)
+    if name := script.name_of(subject, variables):
+        return subject, name, []
+    return subject, "data", ["# data is the spectrum that was given to bl.explore."]

@@ -1,0 +1,55 @@
+// Draws the model's figure with plotly.js, which precedes this file, in the page's own colours.
+const plotly = window.Plotly;
+const CONFIG = {
+  displayModeBar: false,
+  doubleClick: false,
+  showTips: false,
+  showAxisRangeEntryBoxes: false,
+  typesetMath: false,
+};
+const CLICK_PIXELS = 4;
+
+function render({ model, el }) {
+  const plot = el.appendChild(document.createElement("div"));
+  plot.className = "bl-chart";
+
+  function draw() {
+    // A copy, since plotly writes its zoom into the layout that it is given.
+    const { data = [], layout = {} } = structuredClone(model.get("figure"));
+    const width = plot.clientWidth || undefined;
+    return plotly.react(plot, data, { ...layout, width }, CONFIG);
+  }
+
+  // Plotly reports clicks on points only, and covers the page while the button is down.
+  function pressed(down) {
+    if (down.button !== 0 || !down.target.classList.contains("nsewdrag")) return;
+    const box = down.target.getBoundingClientRect();
+    const [low, high] = plot.layout.xaxis.range;
+    const released = (up) => {
+      if (Math.hypot(up.clientX - down.clientX, up.clientY - down.clientY) > CLICK_PIXELS) return;
+      model.send({ click: low + ((high - low) * (down.clientX - box.left)) / box.width });
+    };
+    document.addEventListener("mouseup", released, { once: true, capture: true });
+  }
+
+  function zoomed(changes) {
+    if (Object.keys(changes).some((key) => key.startsWith("xaxis.range"))) {
+      model.send({ range: plot.layout.xaxis.range });
+    }
+  }
+
+  const resizing = new ResizeObserver(draw);
+  plot.addEventListener("mousedown", pressed, { capture: true });
+  model.on("change:figure", draw);
+  model.on("msg:custom", draw);
+  draw().then(() => {
+    plot.on("plotly_relayout", zoomed);
+    resizing.observe(plot);
+  });
+  return () => {
+    resizing.disconnect();
+    plotly.purge(plot);
+  };
+}
+
+export default { render };

@@ -1,0 +1,92 @@
+"""The explorer's text, as HTML. Everything that is not markup is escaped here."""
+
+import math
+from html import escape
+
+from bayeslogic.errors import BayesLogicError
+from bayeslogic.explorer.spectrum import ALL_PEAKS, Settings
+from bayeslogic.explorer.state import Shown, Snapshot
+from bayeslogic.results.comparison import STRENGTHS, Comparison
+from bayeslogic.results.digits import exponential
+from bayeslogic.results.display import Block
+
+
+def hint(text: str) -> str:
+    return f'<p class="bl-hint">{escape(text)}</p>'
+
+
+def alarm(lead: str, error: Exception) -> str:
+    """A refusal in its own words, and any other exception with its class."""
+    kind = "" if isinstance(error, BayesLogicError) else f"{type(error).__name__}: "
+    return f'<p class="bl-error" role="alert"><b>{escape(lead)}</b> {escape(f"{kind}{error}")}</p>'
+
+
+def status(snapshot: Snapshot) -> str:
+    """Whether what is shown belongs to the settings, and what is being done."""
+    if isinstance(snapshot.fit, Exception):
+        return alarm("No fit.", snapshot.fit)
+    if snapshot.is_done:
+        return '<p><span class="bl-badge bl-current">Up to date</span></p>'
+    if snapshot.fit:
+        badge, text = "Posterior ready", "Weighing the odds."
+    elif isinstance(snapshot.preview, Shown):
+        badge, text = "Preview", "An unchecked approximation; the full posterior follows."
+    else:
+        badge, text = "Working", ""
+    stage = f"{snapshot.stage}…" if snapshot.stage else ""
+    return f'<p><span class="bl-badge bl-working">{badge}</span>{text} {escape(stage)}</p>'
+
+
+def parameters(shown: Shown) -> str:
+    """The summary. A preview has no checks and no goodness of fit to speak of."""
+    if shown.posterior.method != "preview":
+        return shown.summary._repr_html_()
+    tables = "".join(block.html() for block in shown.summary.blocks if block.rows)
+    return f"<p><b>Preview: not to be quoted.</b></p><i>{tables}</i>"
+
+
+def odds(snapshot: Snapshot[Settings]) -> str:
+    """Each peak's odds against the same model without it."""
+    found, settings = snapshot.odds, snapshot.settings
+    if isinstance(found, Exception):
+        return alarm("No odds.", found)
+    if not settings.rivals or isinstance(snapshot.fit, Exception):
+        return ""
+    rows = [
+        (f"peak{i + 1}", str(peak), *(_odds_cells(found, rival) if found else ["…"] * 3))
+        for i, (peak, rival) in enumerate(zip(settings.choice.peaks, settings.rivals, strict=True))
+    ]
+    return Block(("peak", "near", "odds that it is there", "ln odds", "verdict"), rows).html()
+
+
+def _odds_cells(comparison: Comparison, rival: str) -> tuple[str, str, str]:
+    log_odds = comparison.log_odds(ALL_PEAKS, rival)
+    size, side = exponential(abs(log_odds)), "favoured" if log_odds > 0 else "disfavoured"
+    reached = [word for least, word in STRENGTHS.items() if abs(log_odds) >= math.log(least)]
+    verdict = f"{reached[0]} {side}" if reached else "undecided"
+    return f"{size} to 1" if log_odds > 0 else f"1 to {size}", repr(log_odds), verdict
+
+
+def pins(snapshot: Snapshot[Settings]) -> str:
+    """The pinned models, the odds between those of the current data, and why not the others."""
+    settings, found = snapshot.settings, snapshot.pinned
+    parts = []
+    for name, pin in settings.pins.items():
+        parts.append(f"<p><b>{escape(name)}</b>: {escape(str(pin.choice))}</p>")
+        if name not in settings.comparable:
+            ends = f"{pin.intervals[0][0]:.10g} to {pin.intervals[-1][1]:.10g}"
+            parts.append(hint(f"Its range, {ends}, is other data, so it has no odds on this one."))
+    if isinstance(found, Exception):
+        return "".join([*parts, alarm("No odds.", found)])
+    if found:
+        summary = found.summary()
+        return "".join(
+            [*parts, f"<p><b>{escape(summary.verdict)}</b></p>", summary.blocks[0].html()]
+        )
+    is_enough = len(settings.comparable) > 1
+    todo = "Weighing them…" if is_enough else "Pin two or more fits of one range to compare them."
+    return "".join([*parts, hint(todo)])
+
+
+def code(script: str) -> str:
+    return f"<pre>{escape(script)}</pre>"
