@@ -1,6 +1,7 @@
 """The unconstrained coordinates of each unknown: PyMC's, with circles and funnels undone."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import pytensor.tensor as pt
@@ -12,41 +13,14 @@ from pymc.logprob.transforms import (
     Transform,
 )
 from pytensor.graph import Variable
-from pytensor.graph.traversal import ancestors
+from pytensor.graph.traversal import ancestors, toposort
 from pytensor.tensor import TensorVariable
 
+from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.compiled.fingerprint import is_library_class
 
 # For these, the last two inputs are a location and a scale.
-_LOCATION_SCALE = {"normal", "laplace", "cauchy", "logistic", "gumbel", "t", "studentt"}
-
-
-class Standardised(Transform):
-    """``x = location + scale * u``, except for the elements where ``centred`` is true.
-
-    The first form suits effects that the data say little about, whose posterior is otherwise a
-    funnel; the second suits well-measured ones. The choice is an input, and compiles nothing.
-    """
-
-    name = "standardised"
-    ndim_supp = 0
-
-    def __init__(self, centred: TensorVariable) -> None:
-        self.centred = centred
-
-    def _affine(self, inputs: tuple[Variable, ...]) -> tuple[TensorVariable, TensorVariable]:
-        return pt.switch(self.centred, 0.0, inputs[-2]), pt.switch(self.centred, 1.0, inputs[-1])
-
-    def forward(self, value: TensorVariable, *inputs: Variable) -> TensorVariable:
-        location, scale = self._affine(inputs)
-        return (value - location) / scale
-
-    def backward(self, value: TensorVariable, *inputs: Variable) -> TensorVariable:
-        location, scale = self._affine(inputs)
-        return location + scale * value
-
-    def log_jac_det(self, value: TensorVariable, *inputs: Variable) -> TensorVariable:
-        return pt.log(self._affine(inputs)[1])
+_LOCATION_SCALE = {"normal", "laplace", "cauchy", "logistic", "gumbel", "t"}
 
 
 def one_turn(transform: Transform | None) -> Transform | None:
@@ -58,23 +32,55 @@ def one_turn(transform: Transform | None) -> Transform | None:
     return transform
 
 
-def makes_funnel(
-    rv: TensorVariable, transform: Transform | None, free: Collection[Variable]
-) -> bool:
-    """Whether ``rv`` has an unknown scale, and a form that ``standardised`` can undo."""
-    op = rv.owner.op
+class Standardised:
+    """A blueprint in which each effect of unknown scale is ``location + scale * z``.
+
+    That suits effects that the data say little about, whose posterior is otherwise a funnel.
+    Well-measured ones are better left centred: the elements where ``masks`` are true. The masks
+    are inputs, so changing them compiles nothing.
+    """
+
+    def __init__(self, original: Blueprint, shapes: Mapping[str, tuple[int, ...]]) -> None:
+        names = {rv: name for name, rv in original.free.items() if _makes_funnel(original, name)}
+        self.masks = {name: pt.tensor(dtype="bool", shape=shapes[name]) for name in names.values()}
+        self.inverses: dict[str, TensorVariable] = dict(original.free)
+        """Each new unknown, as a graph of the original ones."""
+        new: dict[Variable, Variable] = {}
+        inner: dict[str, TensorVariable] = {}
+        for node in toposort(original.graphs()):
+            inputs = [new.get(each, each) for each in node.inputs]
+            if (name := names.get(node.outputs[-1])) is None:
+                if inputs != node.inputs:
+                    copy = node.clone_with_new_inputs(inputs, strict=False)
+                    new.update(zip(node.outputs, copy.outputs, strict=True))
+                continue
+            rv, mask = node.outputs[-1], self.masks[name]
+            into, back = (pt.log, pt.exp) if node.op.name == "lognormal" else (pt.as_tensor,) * 2
+            kept = _unless(~mask, *inputs[-2:])
+            inner[name] = node.op.make_node(*inputs[:-2], *kept).outputs[-1]
+            location, scale = _unless(mask, *inputs[-2:])
+            new[rv] = back(location + scale * into(inner[name]))
+            location, scale = _unless(mask, *node.inputs[-2:])
+            self.inverses[name] = back((into(rv) - location) / scale)
+        moved = original.with_graphs([new.get(graph, graph) for graph in original.graphs()])
+        self.unknowns = moved.free
+        """Each original unknown, as a graph of the new ones."""
+        self.blueprint = replace(moved, free={**moved.free, **inner})
+
+
+def _unless(mask: TensorVariable, location: Variable, scale: Variable) -> list[TensorVariable]:
+    return [pt.switch(mask, np.float64(0), location), pt.switch(mask, np.float64(1), scale)]
+
+
+def _makes_funnel(blueprint: Blueprint, name: str) -> bool:
+    node, transform = blueprint.free[name].owner, blueprint.transforms[name]
     suits = (
         isinstance(transform, LogTransform)
-        if op.name == "lognormal"
-        else transform is None and op.name in _LOCATION_SCALE
+        if node.op.name == "lognormal"
+        else transform is None and node.op.name in _LOCATION_SCALE
     )
     return (
         suits
-        and is_library_class(type(op))
-        and any(each in free for each in ancestors([rv.owner.inputs[-1]]))
+        and is_library_class(type(node.op))
+        and not set(blueprint.free.values()).isdisjoint(ancestors([node.inputs[-1]]))
     )
-
-
-def standardised(transform: Transform | None, centred: TensorVariable) -> Transform:
-    step = Standardised(centred)
-    return step if transform is None else ChainedTransform([transform, step])

@@ -87,15 +87,22 @@ class Density:
         return self._structure.forward.draw(n, self._numbers, rng, {})
 
     def start(self, rng: np.random.Generator) -> np.ndarray:
-        """Points that take the model's initvals, and the prior for the rest; none if it has none."""
+        """Points with the model's initvals and otherwise from the prior; none if it has none."""
         if not self._initvals:
             return np.empty((0, self.size))
-        return self._structure.forward.draw(4, self._numbers, rng, self._initvals)[0]
+        plain = {k: v for k, v in self._initvals.items() if k not in self._structure.funnels}
+        points = self._structure.forward.draw(4, self._numbers, rng, plain)[0]
+        if len(plain) == len(self._initvals):
+            return points
+        drawn = self.unknowns(points)
+        return self.locate({k: 0 * v + self._initvals.get(k, v) for k, v in drawn.items()})
 
     def locate(self, unknowns: Mapping[str, np.ndarray]) -> np.ndarray:
         """The inverse of ``unknowns``."""
         n = len(next(iter(unknowns.values())))
-        return self._structure.forward.draw(n, self._numbers, np.random.default_rng(0), unknowns)[0]
+        values = self._structure.standardise(*unknowns.values(), *self._numbers)
+        given = dict(zip(unknowns, values, strict=True))
+        return self._structure.forward.draw(n, self._numbers, np.random.default_rng(0), given)[0]
 
     def gauge(self, name: str, points: np.ndarray) -> np.ndarray:
         """The value of one of the blueprint's gauges at each point."""
@@ -150,7 +157,7 @@ class Density:
             except (ParameterValueError, IndexError) as error:
                 reason = str(error).splitlines()[0]
                 raise ModelError(
-                    f"A parameter of {name!r} is not valid ({reason}). Check the numbers given to it."
+                    f"A parameter of {name!r} is not valid ({reason}). Check its numbers."
                 ) from None
             if not total < np.inf:
                 raise ModelError(

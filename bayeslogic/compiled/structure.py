@@ -34,21 +34,17 @@ class Structure:
     """
 
     def __init__(self, blueprint: Blueprint, inputs: list[TensorVariable], shapes: Shapes) -> None:
-        self.blueprint = blueprint
         self.shapes = dict(zip(blueprint.free, shapes, strict=True))
         edges = [0, *accumulate(prod(shape) for shape in shapes)]
         self.slices = {n: slice(*e) for n, e in zip(blueprint.free, pairwise(edges), strict=True)}
         self.size = edges[-1]
         self.values = {n: pt.tensor(n, shape=shape) for n, shape in self.shapes.items()}
         self.transforms = {n: coordinates.one_turn(t) for n, t in blueprint.transforms.items()}
-        self.inputs, self.funnels = list(inputs), []
-        for name, rv in blueprint.free.items():
-            if coordinates.makes_funnel(rv, self.transforms[name], set(blueprint.free.values())):
-                mask = pt.tensor(dtype="bool", shape=self.shapes[name])
-                self.transforms[name] = coordinates.standardised(self.transforms[name], mask)
-                self.inputs.append(mask)
-                self.funnels.append(name)
-        self.terms = blueprint.log_terms(self.values, self.transforms)
+        self._original = blueprint
+        self._standardised = coordinates.Standardised(blueprint, self.shapes)
+        self.blueprint, self.funnels = self._standardised.blueprint, list(self._standardised.masks)
+        self.inputs = [*inputs, *self._standardised.masks.values()]
+        self.terms = self.blueprint.log_terms(self.values, self.transforms)
 
     @cached_property
     def _flat(self) -> tuple[list[TensorVariable], list[TensorVariable], Function]:
@@ -91,7 +87,15 @@ class Structure:
     @cached_property
     def expand_free(self) -> Function:
         """Batches of ``values``, then ``inputs``, to batches of the unknowns."""
-        return self._on_batches(list(self.blueprint.free.values()))
+        return self._on_batches(list(self._standardised.unknowns.values()))
+
+    @cached_property
+    def standardise(self) -> Function:
+        """Batches of the model's unknowns, then ``inputs``, to those of ``blueprint``."""
+        values = {name: rv.type() for name, rv in self._original.free.items()}
+        outputs = self._original.given(list(self._standardised.inverses.values()), values, {})
+        batches, outputs = batched(outputs, list(values.values()))
+        return interpreted([*batches, *self.inputs], outputs)
 
     @cached_property
     def expand_deterministics(self) -> Function:

@@ -12,6 +12,7 @@ from bayeslogic.engines.weights import effective_size, log_mean, resample, share
 from bayeslogic.errors import ConvergenceError
 
 _NUMBERS_AT_ONCE = 2_000_000
+_GOOD_EFFICIENCY = 0.5
 _MOST_FITTED_NUMBERS = 20_000_000
 
 
@@ -107,12 +108,16 @@ def adapt(
     target: Target, modes: Mixture, particles: np.ndarray, rng: np.random.Generator, effort: int
 ) -> Mixture:
     """A proposal that covers ``modes`` and ``particles``, improved on its own weighted draws."""
+    n = effort * max(2000, 20 * target.size, 8 * modes.means.size)
+    plain = guarded(modes, modes, particles)
+    if effort == 1 and sample(target, plain, n // 2, rng).effective > _GOOD_EFFICIENCY * n / 2:
+        target.sharpen(particles)
+        return plain
     even = np.full(len(particles), 1 / len(particles))
     start = Mixture.of((1, modes), (0.2, Mixture.around(particles)))
     fitted = fit(start, particles, even, np.log(even), rng, most_new=3 * effort)
     # Chains and particles do not know the modes' weights, and may have missed some altogether.
     fitted = Mixture.of((0.7, fitted), (0.3, modes)) if len(modes.weights) > 1 else fitted
-    n = effort * max(2000, 60 * target.size, 8 * modes.means.size)
     best, best_efficiency = guarded(fitted, modes, particles), 0.0
     proposal = best
     for turn in range(4 + 2 * effort):
@@ -125,7 +130,7 @@ def adapt(
         stalled = turn > effort and efficiency < 1.1 * best_efficiency
         if efficiency > best_efficiency:
             best, best_efficiency = proposal, efficiency
-        if stalled or efficiency == 0 or (efficiency > 0.5 and turn >= effort - 1):
+        if stalled or efficiency == 0 or (efficiency > _GOOD_EFFICIENCY and turn >= effort - 1):
             break
         # A few huge weights should pull components towards them, not collapse the fit onto them.
         clipped = np.minimum(logs, np.sort(logs[np.isfinite(logs)])[-int(np.sqrt(n) / 2) :][0])

@@ -74,7 +74,7 @@ def converge(
 
     A failed run shapes the next: a better metric, smaller steps, more draws.
     """
-    draws = max(250, int(0.45 * effective))
+    draws = max(250, int(effective / 2))
     most = max(draws, min(_MOST_DRAWS, _MOST_DRAWN_NUMBERS // (CHAINS * target.size)))
     for attempt in range(attempts):
         chains = sample(target.gradients, tuning, draws, rng)

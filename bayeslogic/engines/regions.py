@@ -12,8 +12,8 @@ import numpy as np
 from bayeslogic.engines import importance, nuts
 from bayeslogic.engines.bridge import bridge
 from bayeslogic.engines.mixture import Mixture
+from bayeslogic.engines.modes import Survey
 from bayeslogic.engines.nuts import Chains, Tuning
-from bayeslogic.engines.search import Survey
 from bayeslogic.engines.target import Target
 from bayeslogic.engines.weights import log_sum, shares
 from bayeslogic.errors import ConvergenceError

@@ -1,15 +1,16 @@
 """The global stage: find a posterior's modes by climbing from many places in the prior."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import minimize
 
 from bayeslogic import progress
 from bayeslogic.engines.climb import climb, laplace_root
-from bayeslogic.engines.mixture import Mixture, inverse_root
+from bayeslogic.engines.mixture import Mixture
+from bayeslogic.engines.modes import Mode, NowhereFinite, Survey
+from bayeslogic.engines.pool import Pool
 from bayeslogic.engines.target import Target, log_density
 from bayeslogic.engines.weights import log_sum, shares
 
@@ -19,75 +20,6 @@ _MOST_CLIMBS = 4096
 _MOST_MODES = 800
 _NEGLIGIBLE_NATS = 20.0
 _UNSEEN_SHARE = 0.003
-
-
-@dataclass
-class Mode:
-    """A local maximum, with the root of the covariance of the Gaussian that matches it."""
-
-    point: np.ndarray
-    height: float
-    root: np.ndarray
-    hits: int = 1
-
-    @cached_property
-    def log_mass(self) -> float:
-        """Laplace's estimate of the integral around the mode."""
-        root = self.root
-        volume = np.linalg.slogdet(root)[1] if root.ndim == 2 else np.log(root).sum()
-        return self.height + volume + len(self.point) / 2 * np.log(2 * np.pi)
-
-    @cached_property
-    def _whitening(self) -> np.ndarray:
-        return inverse_root(self.root)
-
-    @property
-    def precisions(self) -> np.ndarray:
-        """The curvature along each coordinate."""
-        return np.sum(self._whitening**2, axis=0)
-
-    def distances(self, points: np.ndarray) -> np.ndarray:
-        """How far the points are from the mode, in standard deviations."""
-        return np.linalg.norm((points - self.point) @ self._whitening.T, axis=1)
-
-    def is_visited_by(self, points: np.ndarray) -> bool:
-        """Whether a good share of the points lie where the mode's own draws would."""
-        return bool(np.mean(self.distances(points) < np.sqrt(len(self.point)) + 0.5) > 0.05)
-
-    def outline(self, radius: float) -> np.ndarray:
-        """The mode, and the ends of its axes at ``radius`` standard deviations."""
-        return self.point + radius * np.vstack([0 * self.point, self.root.T, -self.root.T])
-
-
-@dataclass(frozen=True)
-class Survey:
-    """The modes, heaviest first, and what the search saw of the prior."""
-
-    modes: list[Mode]
-    scale: np.ndarray
-    """The prior's width in each coordinate."""
-    has_walls: bool
-    """Whether the density is zero on part of the prior."""
-    is_complete: bool = True
-    """False if new modes were still turning up when the search stopped."""
-
-    def leading(self, nats: float) -> list[Mode]:
-        return [mode for mode in self.modes if mode.log_mass > self.modes[0].log_mass - nats]
-
-    def mixture(self, nats: float = 14.0) -> Mixture:
-        modes = self.leading(nats)
-        return Mixture(
-            shares(np.array([mode.log_mass for mode in modes])),
-            np.array([mode.point for mode in modes]),
-            np.array([mode.root for mode in modes]),
-        )
-
-
-class NowhereFinite(Exception):
-    """The density is zero or invalid wherever the search looked, for instance at ``point``."""
-
-    def __init__(self, point: np.ndarray) -> None:
-        self.point = point
 
 
 def search(
@@ -100,29 +32,36 @@ def search(
     """
     progress.report("Searching for modes")
     rough, d = target.rough, target.size
-    pool, likelihoods, scale, has_walls = _screen(rough, max(256, min(draws, 2_000_000 // d)), rng)
-    ranked = np.argsort(-likelihoods, kind="stable")
+    pool = Pool.drawn(rough, max(256, min(draws, 2_000_000 // d)), rng)
     if d > MOST_DIMENSIONS:
-        return Survey([_summit(target, pool[ranked[0]], scale)], scale, has_walls)
+        start = pool.points[pool.merits.argmax()]
+        return Survey([_summit(target, start, pool.scale)], pool.scale, pool.has_walls)
     modes: list[Mode] = []
-    climbs, batch, unseen = 0, 24 if d <= 40 else 8, 1.0
-    limit = min(most_climbs, max(batch, 40_000_000 // d**3))
-    while climbs < limit and unseen > _UNSEEN_SHARE:
-        best = pool[ranked[climbs // 2 : (climbs + batch) // 2]]
-        others = pool[rng.integers(len(pool), size=batch - len(best))]
-        if modes:
-            others[::2] = _partly_from(modes, others[::2], rng)
-        points, heights = climb(rough.gradients, rough.approach(np.vstack([best, others])), scale)
-        modes = _merged(rough, modes, points, heights, lambda _: np.diag(scale / 30))
+    climbs, batch, unseen = 0, 12 if d <= 40 else 6, 1.0
+    limit = min(most_climbs, max(2 * batch, 40_000_000 // d**3))
+    while climbs < limit and (unseen > _UNSEEN_SHARE or climbs < 2 * batch):
+        starts = pool.starts(max(batch, min(climbs // 2, 256)), modes, rng)
+        points, heights = climb(rough.gradients, rough.approach(starts), pool.scale)
+        modes = _merged(rough, modes, points, heights, lambda _: np.diag(pool.scale / 30))
         if not modes:
-            raise NowhereFinite(pool[0])
+            raise NowhereFinite(pool.points[0])
         masses = shares(np.array([mode.log_mass for mode in modes]))
         unseen = masses[[mode.hits == 1 for mode in modes]].sum()
-        climbs += batch
-        batch = min(climbs, 256)
+        climbs += len(starts)
         progress.report("Searching for modes")
-    survey = Survey(modes, scale, has_walls, unseen <= _UNSEEN_SHARE)
+    survey = Survey(modes, pool.scale, pool.has_walls, unseen <= _UNSEEN_SHARE)
     return survey if rough is target else replace(survey, modes=_polished(target, survey))
+
+
+def with_start(target: Target, survey: Survey, start: np.ndarray) -> Survey:
+    """``survey`` with the mode above one more point, should it be a new one."""
+    root = survey.modes[0].root
+    points, heights = climb(target.gradients, start[None], np.linalg.norm(root, axis=1))
+    if target.sharpen(points):
+        return survey
+    return replace(
+        survey, modes=_merged(target, survey.modes, points, heights, lambda _: root / 30)
+    )
 
 
 def _summit(target: Target, start: np.ndarray, scale: np.ndarray) -> Mode:
@@ -134,39 +73,6 @@ def _summit(target: Target, start: np.ndarray, scale: np.ndarray) -> Mode:
 
     found = minimize(loss, 0 * start, jac=True, method="L-BFGS-B", options={"maxiter": 50})
     return Mode(start + found.x * scale, -found.fun, scale / 4)
-
-
-def _screen(
-    target: Target, n: int, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
-    """The possible ones among prior draws, their likelihoods, the prior's widths, and whether
-    some draws were impossible."""
-    for attempt in range(5):
-        points, _ = target.draw_prior(min(n * 4**attempt, max(n, 20_000_000 // target.size)), rng)
-        suggested = target.start(rng)
-        points = np.vstack([points, suggested])
-        rows = target.gradients(points)
-        possible = np.isfinite(log_density(rows))
-        if (infinite := np.isposinf(rows[:, :2]).any(axis=1)).mean() > 0.05:
-            raise NowhereFinite(points[infinite.argmax()])
-        if possible.sum() >= 4:
-            break
-    if not possible.any():
-        raise NowhereFinite(points[0])
-    lower, upper = np.quantile(points[:512], [0.25, 0.75], axis=0)
-    scale = np.where(upper > lower, (upper - lower) / 1.35, 1.0)
-    # The model's own starting points are tried first.
-    rows[len(rows) - len(suggested) :, 1] = np.inf
-    return points[possible], rows[possible, 1], scale, not possible.all()
-
-
-def _partly_from(modes: list[Mode], draws: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Known modes with a few coordinates redrawn: one misplaced peak of many gets another try."""
-    bases = np.array([modes[i].point for i in rng.integers(min(len(modes), 3), size=len(draws))])
-    d = draws.shape[1]
-    # Related unknowns are usually declared together.
-    offsets = (np.arange(d) - rng.integers(d, size=(len(draws), 1))) % d
-    return np.where(offsets < rng.integers(1, 2 + d // 2, size=(len(draws), 1)), draws, bases)
 
 
 def _merged(

@@ -7,7 +7,8 @@ import numpy as np
 
 from bayeslogic.engines import importance
 from bayeslogic.engines.importance import Weighted
-from bayeslogic.engines.search import Survey, search
+from bayeslogic.engines.modes import Survey
+from bayeslogic.engines.search import search
 from bayeslogic.engines.target import Target
 from bayeslogic.engines.tempering import Particles, temper
 from bayeslogic.engines.weights import log_sum, shares

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from bayeslogic.engines.search import MOST_DIMENSIONS, NowhereFinite, Survey, search
+from bayeslogic.engines.modes import NowhereFinite, Survey
+from bayeslogic.engines.search import MOST_DIMENSIONS, search
 from bayeslogic.errors import ConvergenceError
 from bayeslogic.inference.target import COMPRESSION_TOLERANCE, Target
 

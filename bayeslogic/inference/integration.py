@@ -9,7 +9,8 @@ from scipy.optimize import minimize
 
 from bayeslogic.engines import importance, regions, weighing
 from bayeslogic.engines.importance import Weighted
-from bayeslogic.engines.search import MOST_DIMENSIONS, Survey
+from bayeslogic.engines.modes import Survey
+from bayeslogic.engines.search import MOST_DIMENSIONS, with_start
 from bayeslogic.errors import ConvergenceError, TooLargeError
 from bayeslogic.inference.exploration import compression_checked, explore
 from bayeslogic.inference.target import Target
@@ -37,9 +38,11 @@ def integrate(target: Target, method: str, precision: float, rng: np.random.Gene
         )
 
     def engine(variant: Target, survey: Survey) -> Integral:
-        run = partial(_by_best_route, variant, survey, method, precision, rng)
+        # A needle on top of a broad mode is found by the likelihood, and not by the posterior.
+        point, best = _best_fit(variant, survey)
+        widened = with_start(variant, survey, point)
+        run = partial(_by_best_route, variant, widened, method, precision, rng)
         (integral, _), error = compression_checked(variant, run, lambda result: result[1])
-        best = _best_fit(variant, survey)
         return replace(integral, max_log_likelihood=best, compression_error=error)
 
     return explore(target, engine, rng, _PRIOR_DRAWS)
@@ -78,8 +81,8 @@ def _by_best_route(
     )
 
 
-def _best_fit(target: Target, survey: Survey) -> float:
-    """The highest likelihood uphill of the best mode, for the split into fit and Ockham factor."""
+def _best_fit(target: Target, survey: Survey) -> tuple[np.ndarray, float]:
+    """The point of highest likelihood uphill of the modes, and its log likelihood."""
     modes = survey.leading(14)
     likelihoods = target.values(np.array([mode.point for mode in modes]))[:, 1]
     mode, start = modes[likelihoods.argmax()], likelihoods.max()
@@ -91,7 +94,8 @@ def _best_fit(target: Target, survey: Survey) -> float:
             return 1e10, np.zeros(len(z))
         return start - rows[0, 1], (rows[0, 1] - rows[1:, 1]) / 1e-4
 
-    options = {"maxfun": 60, "gtol": 0.02}
+    options = {"maxfun": 60, "gtol": 0.002}
     found = minimize(loss, np.zeros(target.size), jac=True, method="L-BFGS-B", options=options)
     point = (mode.point + mode.root @ found.x)[None]
-    return float(np.fmax(start, target.reference.values(point)[0, 1]))
+    reached = target.reference.values(point)[0, 1]
+    return (point[0], float(reached)) if reached > start else (mode.point, float(start))

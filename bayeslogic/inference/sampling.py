@@ -9,8 +9,9 @@ import numpy as np
 from bayeslogic.engines import nuts, regions, weighing
 from bayeslogic.engines.diagnostics import chain_checks
 from bayeslogic.engines.importance import Weighted
+from bayeslogic.engines.modes import Survey
 from bayeslogic.engines.nuts import CHAINS, Chains, Tuning
-from bayeslogic.engines.search import Survey, mass_below
+from bayeslogic.engines.search import mass_below
 from bayeslogic.engines.weights import shares
 from bayeslogic.errors import ConvergenceError
 from bayeslogic.inference.exploration import compression_checked, explore

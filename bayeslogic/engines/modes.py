@@ -1,0 +1,78 @@
+"""What the global search finds."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayeslogic.engines.mixture import Mixture, inverse_root
+from bayeslogic.engines.weights import shares
+
+
+@dataclass
+class Mode:
+    """A local maximum, with the root of the covariance of the Gaussian that matches it."""
+
+    point: np.ndarray
+    height: float
+    root: np.ndarray
+    hits: int = 1
+
+    @cached_property
+    def log_mass(self) -> float:
+        """Laplace's estimate of the integral around the mode."""
+        root = self.root
+        volume = np.linalg.slogdet(root)[1] if root.ndim == 2 else np.log(root).sum()
+        return self.height + volume + len(self.point) / 2 * np.log(2 * np.pi)
+
+    @cached_property
+    def _whitening(self) -> np.ndarray:
+        return inverse_root(self.root)
+
+    @property
+    def precisions(self) -> np.ndarray:
+        """The curvature along each coordinate."""
+        return np.sum(self._whitening**2, axis=0)
+
+    def distances(self, points: np.ndarray) -> np.ndarray:
+        """How far the points are from the mode, in standard deviations."""
+        return np.linalg.norm((points - self.point) @ self._whitening.T, axis=1)
+
+    def is_visited_by(self, points: np.ndarray) -> bool:
+        """Whether a good share of the points lie where the mode's own draws would."""
+        return bool(np.mean(self.distances(points) < np.sqrt(len(self.point)) + 0.5) > 0.05)
+
+    def outline(self, radius: float) -> np.ndarray:
+        """The mode, and the ends of its axes at ``radius`` standard deviations."""
+        return self.point + radius * np.vstack([0 * self.point, self.root.T, -self.root.T])
+
+
+@dataclass(frozen=True)
+class Survey:
+    """The modes, heaviest first, and what the search saw of the prior."""
+
+    modes: list[Mode]
+    scale: np.ndarray
+    """The prior's width in each coordinate."""
+    has_walls: bool
+    """Whether the density is zero on part of the prior."""
+    is_complete: bool = True
+    """False if new modes were still turning up when the search stopped."""
+
+    def leading(self, nats: float) -> list[Mode]:
+        return [mode for mode in self.modes if mode.log_mass > self.modes[0].log_mass - nats]
+
+    def mixture(self, nats: float = 14.0) -> Mixture:
+        modes = self.leading(nats)
+        return Mixture(
+            shares(np.array([mode.log_mass for mode in modes])),
+            np.array([mode.point for mode in modes]),
+            np.array([mode.root for mode in modes]),
+        )
+
+
+class NowhereFinite(Exception):
+    """The density is zero or invalid wherever the search looked, for instance at ``point``."""
+
+    def __init__(self, point: np.ndarray) -> None:
+        self.point = point
