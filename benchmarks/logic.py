@@ -87,7 +87,7 @@ def main():
         solve(network(3, 1), [0])
     for kind, window in {"chain": 1, "sparse": 5}.items():
         for n in (10, 50, 500):
-            for asked in ([n // 2], range(n - 1)):
+            for asked in ([n // 2], range(0, n - 1, max(n // 50, 1))):
                 nodes = network(n, window)
                 (mine, our_time), (theirs, their_time) = (
                     timed(f, nodes, asked) for f in (ours, pgmpy)

@@ -35,7 +35,7 @@ def count(what: str, value: ArrayLike) -> int:
     """``value`` as a whole number, zero or more."""
     real = number(what, value)
     if real < 0 or not real.is_integer():
-        raise InputError(f"{what} must be a whole number, zero or more, but it is {value}.")
+        raise InputError(f"{what} must be a whole number, zero or more, but it is {real:g}.")
     return int(real)
 
 
@@ -59,7 +59,7 @@ def interval(what: str, ends: ArrayLike, *, positive: bool = False) -> tuple[flo
     """A pair ``(low, high)`` with ``low < high``."""
     array = numbers(what, ends, positive=positive)
     if array.shape != (2,) or not array[0] < array[1]:
-        raise InputError(f"{what} must be a pair (low, high) with low < high, but it is {ends}.")
+        raise InputError(f"{what} must be a pair (low, high) with low < high, but it is {ends!r}.")
     return float(array[0]), float(array[1])
 
 

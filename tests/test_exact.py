@@ -138,6 +138,18 @@ def test_hidden_markov_vector_does_not_underflow():
     assert np.abs(fit.draws("z").mean(axis=0) - fit.mean("z")).max() < 5 * 0.5 / np.sqrt(4000)
 
 
+def test_lattice_written_as_one_scaled_sum():
+    side = 8
+    with pm.Model() as model:
+        spin = 2 * pm.Bernoulli("up", 0.5, shape=(side, side)) - 1
+        energy = -(spin[1:] * spin[:-1]).sum() - (spin[:, 1:] * spin[:, :-1]).sum()
+        bl.Likelihood("boltzmann", -energy / 3)
+    rows = np.array(list(itertools.product([-1, 1], repeat=side)))
+    within = np.exp((rows[:, 1:] * rows[:, :-1]).sum(axis=1) / 3)
+    total = within @ np.linalg.matrix_power(np.exp(rows @ rows.T / 3) * within, side - 1)
+    assert exact(model).log_z == approx(np.log(total.sum()) - side**2 * np.log(2))
+
+
 def test_conditioning_on_something_of_probability_below_the_smallest_float():
     with pm.Model() as model:
         a = pm.Bernoulli("a", 0.5)

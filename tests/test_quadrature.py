@@ -199,6 +199,17 @@ def test_moments_that_do_not_exist():
     assert result.prob("x > 1e8") == tail(stats.cauchy.sf(1e8))
 
 
+def test_ratio_has_quantiles_but_no_mean():
+    result = fit(lambda: pm.Deterministic("ratio", pm.Normal("a") / pm.HalfNormal("b")))
+    assert np.isnan(result.mean("ratio"))
+    assert stats.cauchy.cdf(result.upper_limit("ratio", 0.9)) == bulk(0.9)
+
+
+def test_ordered_pair():
+    result = fit(lambda: pm.Normal("x", [0, 1], 1, transform=pm.distributions.transforms.ordered))
+    assert result.log_z == bulk(stats.norm.logcdf(0.5**0.5))
+
+
 def test_improper_posterior_is_refused():
     with pytest.raises(bl.ConvergenceError, match="improper"):
         fit(lambda: pm.Normal("y", 0, pm.HalfFlat("sigma"), observed=1))

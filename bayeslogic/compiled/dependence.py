@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pytensor.scalar as ps
-from pytensor.tensor import basic, special
+from pytensor.tensor import TensorVariable, basic, special
 from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
 from pytensor.tensor.shape import Reshape
 
@@ -76,24 +76,41 @@ class Dependence:
         """The scope of each element, with the leading axis of rows."""
         return np.broadcast_to(self.compact(key), self.value(key).shape)
 
-    def addends(self, key: Key) -> list[Key]:
-        """Values whose elements add up to the sum of the elements of ``key``."""
-        found, pending = [], [key]
+    def addends(self, term: TensorVariable) -> list[TensorVariable]:
+        """Graphs whose elements add up to the sum of the elements of ``term``."""
+        found, pending = [], [term]
         while pending:
-            key = pending.pop()
-            step = None if key in self.roots else self.program.step(key)
-            if step and self._only_adds(step):
-                pending += step.inputs
+            term = pending.pop()
+            for step in self.pending([term]):
+                self.follow(step)
+            if parts := self._parts(term):
+                pending += parts
             else:
-                found.append(key)
+                found.append(term)
         return found
 
-    def _only_adds(self, step: Step) -> bool:
-        scalar = getattr(step.op, "scalar_op", None)
-        if any(map(self.is_opaque, step.inputs)) or not isinstance(scalar, ps.Add | ps.Identity):
-            return False
-        size = self.value(step.outputs[0]).size
-        return isinstance(step.op, CAReduce) or all(self.value(k).size == size for k in step.inputs)
+    def _parts(self, term: TensorVariable) -> list[TensorVariable]:
+        step = None if term in self.roots else self.program.step(term)
+        if step is None or step.node is None or any(map(self.is_opaque, step.inputs)):
+            return []
+        scalar, inputs = getattr(step.op, "scalar_op", None), step.node.inputs
+        is_sum = isinstance(step.op, CAReduce)
+        size = self.value(term).size
+        if isinstance(scalar, ps.Add | ps.Identity):
+            return inputs if is_sum or all(self.value(k).size == size for k in inputs) else []
+        if is_sum or size != 1 or len(self.compact(term).item()) < 3:
+            return []
+        # A multiple of a sum, as in -0.5 * (r**2).sum(), is a sum of multiples.
+        if isinstance(scalar, ps.Sub):
+            return [inputs[0], -1.0 * inputs[1]]
+        varying, *others = sorted(inputs, key=self.varies, reverse=True) or [term]
+        is_linear = isinstance(scalar, ps.Mul | ps.Neg) or (
+            isinstance(scalar, ps.TrueDiv) and varying is inputs[0]
+        )
+        if not is_linear or any(map(self.varies, others)):
+            return []
+        parts = self.addends(varying)
+        return [] if parts == [varying] else [step.op(1.0 * part, *others) for part in parts]
 
     def _derive(self, step: Step) -> np.ndarray | Scope | None:
         op = step.op

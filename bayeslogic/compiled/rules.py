@@ -151,7 +151,7 @@ def _reshape(op: Reshape, node: Apply) -> Rule:
 @rule.register
 def _alloc(op: basic.Alloc, node: Apply) -> Rule:
     return lambda value, *sizes: np.broadcast_to(
-        _padded(value, len(sizes)), (len(value), *map(common, sizes))
+        _padded(value, len(sizes)), (len(value), *(int(common(size)) for size in sizes))
     )
 
 
@@ -195,7 +195,7 @@ def _blockwise(op: Blockwise, node: Apply) -> Rule | None:
             for each in values
         ]
         result = core(*flat)
-        result = np.broadcast_to(result, (np.prod(rows), *result.shape[1:]))
+        result = np.broadcast_to(result, (int(np.prod(rows)), *result.shape[1:]))
         return result.reshape(rows + result.shape[1:])
 
     return blockwise

@@ -1,5 +1,6 @@
 """Boxes in one or two dimensions, the density at their nodes, and how well the nodes resolve it."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Self
 
@@ -44,11 +45,11 @@ class Cells(NamedTuple):
     hidden: np.ndarray
     """(cell, axis): the log of the height that a peak between the nodes may have."""
     tops: np.ndarray
-    """(cell, place, 1 + d): the highest log density and its point; in the cell, then on each side."""
+    """(cell, place, 1 + d): the top log density and its point, in the cell and on each side."""
 
-    def take(self, chosen: np.ndarray) -> Self:
+    def take(self, chosen: np.ndarray) -> "Cells":
         """Some of the cells."""
-        return self._make(field[chosen] for field in self)
+        return Cells._make(field[chosen] for field in self)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -61,7 +62,7 @@ def evaluate(integrand: Integrand, boxes: Boxes) -> tuple[Cells, Boxes]:
     d = boxes.low.shape[1]
     unit = np.stack(np.meshgrid(*[NODES] * d, indexing="ij"), axis=-1)
     low, high = (end.reshape(-1, *(1,) * d, d) for end in boxes[:2])
-    points = low * (1 - unit) + high * unit
+    points = np.where(unit == 1, high, low + (high - low) * unit)
     logs, values = _at(integrand, points, boxes.sheet)
     # Beside an overflow the log density is already astronomically low: that is no cut.
     ends = [
@@ -91,7 +92,9 @@ def _tops(logs: np.ndarray, points: np.ndarray, boxes: Boxes) -> np.ndarray:
 
 def _at(integrand: Integrand, points: np.ndarray, sheet: np.ndarray) -> tuple[np.ndarray, ...]:
     shape = points.shape[:-1]
-    logs, values = integrand(points.reshape(-1, points.shape[-1]), sheet.repeat(np.prod(shape[1:])))
+    logs, values = integrand(
+        points.reshape(-1, points.shape[-1]), sheet.repeat(math.prod(shape[1:]))
+    )
     return logs.reshape(shape), values.reshape(*shape, -1)
 
 
@@ -157,15 +160,17 @@ def _measures(logs: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, ...]:
     density = np.exp(logs - scale)
     mass = mean(density, d)
     weights = (density / mass.reshape(scale.shape))[:, None]
-    first = values[(..., *[slice(1)] * d)]
-    offset = mean(np.where(weights > 0, weights * (values - first), 0), d)
-    centre = first + np.expand_dims(offset, nodes)
+    densest = logs.reshape(len(logs), ORDER**d).argmax(axis=1)
+    flat = values.reshape(*values.shape[:2], ORDER**d)
+    typical = np.expand_dims(flat[np.arange(len(flat)), :, densest], nodes)
+    offset = mean(np.where(weights > 0, weights * (values - typical), 0), d)
+    centre = typical + np.expand_dims(offset, nodes)
     variance = mean(np.where(weights > 0, weights * (values - centre) ** 2, 0), d)
     # A quantity's error moves probability in proportion to the range that it covers in the cell.
     spread, rounding = np.ptp(values, axis=nodes), 1e-14 * abs(values).max(axis=nodes)
     errors = []
     for axis in nodes:
-        own = mean(roughness(values - first, axis), d - 1) - rounding
+        own = mean(roughness(values - typical, axis), d - 1) - rounding
         relative = np.fmax.reduce(own / spread, axis=1, initial=0)
         errors.append(mean(roughness(density, axis), d - 1) + mass * relative)
     moments = (centre.reshape(offset.shape), variance)

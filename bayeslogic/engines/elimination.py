@@ -82,10 +82,10 @@ class Elimination:
         for bucket in reversed(self._buckets):
             table = np.moveaxis(bucket.conditional, bucket.scope.index(bucket.site), -1)
             size = table.shape[-1]
-            row = np.ravel_multi_index(
-                [states[s] for s in bucket.rest] or [0], table.shape[:-1] or 1
+            rows = Table(bucket.rest, np.arange(table.size // size).reshape(table.shape[:-1]))
+            drawn = choose(
+                np.exp(table).reshape(-1, size), np.broadcast_to(rows.at(states), n), rng
             )
-            drawn = choose(np.exp(table).reshape(-1, size), np.broadcast_to(row, n), rng)
             states[bucket.site] = drawn.astype(np.min_scalar_type(size))
         return states
 

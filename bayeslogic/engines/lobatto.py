@@ -22,7 +22,7 @@ def interpolate(values: np.ndarray, at: np.ndarray) -> np.ndarray:
     basis = legendre.legvander(2 * at - 1, ORDER - 1) @ _TO_SERIES
     # Taking out one value keeps a constant exactly constant.
     first = values[..., :1]
-    with np.errstate(invalid="ignore"):
+    with np.errstate(all="ignore"):
         return first + np.where(values == first, 0, values - first) @ basis.swapaxes(-1, -2)
 
 

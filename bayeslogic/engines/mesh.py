@@ -1,11 +1,11 @@
 """A density and some quantities as piecewise polynomials: probabilities, quantiles and draws."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.interpolate import PchipInterpolator
 from scipy.special import ndtr, ndtri
 
 from bayeslogic.engines.cells import crosses_first_axis, inner_last
@@ -59,6 +59,8 @@ class Mesh:
 
     def quantiles(self, column: int, probs: np.ndarray, start: Callable) -> np.ndarray:
         """The quantiles of one quantity, refined from those of its nodes, ``start(probs)``."""
+        from scipy.interpolate import PchipInterpolator
+
         wanted, levels = ndtri(probs.clip(1e-14, 1 - 1e-14)), start(np.array([0.0, 1.0]))
         scores = np.array([-9.0, 9.0])
         trial = np.concatenate([start(ndtr(_some(wanted) + shift)) for shift in (-0.1, 0.1)])
@@ -122,7 +124,7 @@ def _some(values: np.ndarray) -> np.ndarray:
 
 def _at_points(nodes: np.ndarray, where: np.ndarray) -> np.ndarray:
     for at in where.T[::-1]:
-        lines = nodes.reshape(len(nodes), np.prod(nodes.shape[1:-1]), ORDER)
+        lines = nodes.reshape(len(nodes), math.prod(nodes.shape[1:-1]), ORDER)
         nodes = interpolate(lines, at[:, None]).reshape(nodes.shape[:-1])
     return nodes
 
@@ -140,7 +142,7 @@ def _masses(density: np.ndarray, values: np.ndarray, test: Test) -> np.ndarray:
             masses[cells] = _along_lines(nodes, cells, test)
         else:
             flips = crosses_first_axis(truth[cells].reshape(len(cells), -1, ORDER, ORDER))
-            masses[cells] = _across_lines(inner_last(nodes, flips), cells, test, mass[cells])
+            masses[cells] = _across_lines(inner_last(nodes, flips), cells, test, truth.shape[1])
     return masses.clip(0)
 
 
@@ -168,11 +170,11 @@ def _along_lines(nodes: np.ndarray, cells: np.ndarray, test: Test) -> np.ndarray
     return masses
 
 
-def _across_lines(nodes: np.ndarray, cells: np.ndarray, test: Test, mass: np.ndarray) -> np.ndarray:
+def _across_lines(nodes: np.ndarray, cells: np.ndarray, test: Test, features: int) -> np.ndarray:
     """Integrate the lines' integrals over strips, which shrink round any kink or jump."""
     count, quantities = nodes.shape[:2]
     across = nodes.swapaxes(2, 3).reshape(count, -1, ORDER)
-    owner, low, width, masses = np.arange(count), np.zeros(count), 1.0, None
+    owner, low, width, masses = np.arange(count), np.zeros(count), 1.0, np.zeros((count, features))
     while len(owner):
         if len(owner) > 100 * count + 1000:
             raise _too_intricate()
@@ -180,9 +182,8 @@ def _across_lines(nodes: np.ndarray, cells: np.ndarray, test: Test, mass: np.nda
         lines = np.moveaxis(lines, 2, 1).reshape(-1, quantities, ORDER)
         strips = width * _along_lines(lines, cells[owner].repeat(ORDER), test)
         strips = strips.reshape(len(owner), ORDER, -1).swapaxes(1, 2)
-        masses = np.zeros((count, strips.shape[1])) if masses is None else masses
         # A small set needs its own digits, however much else the cell holds.
-        held = np.minimum(abs(masses[owner]) + abs(strips).max(axis=2), mass[owner, None])
+        held = abs(masses[owner]) + abs(strips).max(axis=2)
         is_open = (roughness(strips) > 2 * allowed_error(held)).any(axis=1) & (width > 1e-9)
         np.add.at(masses, owner[~is_open], strips[~is_open] @ WEIGHTS)
         width /= 4

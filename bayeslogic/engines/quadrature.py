@@ -176,7 +176,7 @@ class _Weighed:
             )
         p = self.global_unit * cells.mass
         sizes = np.where(p[:, None] > 0, p[:, None] * abs(cells.mean), 0).sum(axis=0)
-        means = np.where(first > 1e-4 * sizes, np.nan, self.means)
+        means = np.where((first > 1e-4 * sizes) | np.isinf(sizes), np.nan, self.means)
         sds = np.where(second > 1e-3 * self.variances, np.inf, sds)
         kept = self.unit * cells.mass > _NEGLIGIBLE
         density = (cells.density[kept].T * self.unit[kept]).T

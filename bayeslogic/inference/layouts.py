@@ -13,7 +13,6 @@ from dataclasses import dataclass
 import numpy as np
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
-from scipy.cluster.hierarchy import DisjointSet
 from scipy.special import logsumexp, softmax
 
 from bayeslogic.compiled.dependence import Scope
@@ -115,6 +114,8 @@ def arrange(sites: Sites, scopes: set[Scope]) -> Layout:
 
 
 def _options(sites: Sites, scopes: set[Scope]) -> Iterator[tuple[int, list[int], type, list]]:
+    from scipy.cluster.hierarchy import DisjointSet
+
     shared: list[int] = []
     while (count := sites.states(shared)) <= MAX_ROWS:
         linked = DisjointSet(sorted({site for scope in scopes for site in scope}))

@@ -110,7 +110,7 @@ class Marginal:
         """A term's parts, and its parameter checks as parts of their own."""
         tabulation = self._tabulation
         checks = [pt.switch(holds, 0.0, FLOOR) for holds, _ in conditions(tabulation, term)]
-        return [part for each in [term, *checks] for part in tabulation.addends(each)]
+        return [part for each in [term, *checks] for part in tabulation.dependence.addends(each)]
 
     def _stand_in(self, name: str, rv: TensorVariable) -> tuple[TensorVariable, Transform | None]:
         """A proper prior free of discrete unknowns; the sum then corrects it to the true one."""

@@ -87,8 +87,9 @@ class _Problem:
         self.sheets = math.prod(self.tabulation.sites.sizes)
         if self.ndim not in _USUAL_POINTS or self.sheets > _MOST_SHEETS:
             raise TooLargeError(
-                f"Quadrature takes one or two continuous unknowns and up to {_MOST_SHEETS} discrete "
-                f"states, but the model has {self.ndim} and {self.sheets}. Use method='auto'."
+                f"Quadrature takes one or two continuous unknowns and at most {_MOST_SHEETS} "
+                f"discrete states, but the model has {self.ndim} and {min(self.sheets, 10**9):,}"
+                f"{' or more' * (self.sheets > 10**9)}. Use method='auto'."
             )
         self._inputs = {
             name: pt.tensor(shape=self.shapes[name]) if name in self.shapes else rv.type()

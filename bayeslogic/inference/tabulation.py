@@ -78,14 +78,9 @@ class Tabulation:
         self._follow(key)
         return self.dependence.varies(key)
 
-    def addends(self, key: Key) -> list[Key]:
-        """The parts of a log term, each with its dependence worked out."""
-        self._follow(key)
-        return self.dependence.addends(key)
-
     def factors(self, name: str, key: Key) -> list[Table]:
         """Tables that add up to the sum of the elements of ``key``."""
-        parts = self.addends(key)
+        parts = self.dependence.addends(key)
         return [table for part in parts for _, table in self._tables(name, part, summed=True)]
 
     def elements(self, name: str, key: Key) -> list[Table]:
@@ -152,10 +147,10 @@ class Tabulation:
             shape = self.dependence.value(step.inputs[0]).shape
             tables = self._each(name, step.inputs[0])
             axes = rules.reduced_axes(step.op, len(shape) - 1)
-            rows = np.moveaxis(np.arange(len(tables)).reshape(shape), axes, range(-len(axes), 0))
+            order = np.moveaxis(np.arange(len(tables)).reshape(shape), axes, range(-len(axes), 0))
             dtype = self.dependence.value(step.outputs[0]).dtype
             tables = [Table(table.scope, table.values.astype(dtype)) for table in tables]
-            rows = rows.reshape(-1, math.prod(shape[axis] for axis in axes))
+            rows = order.reshape(-1, math.prod(shape[axis] for axis in axes))
             self._stand_in(
                 step.outputs[0],
                 [self.sites.fold(function, [tables[i] for i in row]) for row in rows],
@@ -269,5 +264,8 @@ class _Rows:
         cube = np.moveaxis(
             column.reshape(*self._radix, *column.shape[1:]), colours, range(len(sites))
         )
-        index = [*map(slice, self._sites.shape(sites)), *[0] * (len(self._radix) - len(sites))]
+        index: list = [
+            *map(slice, self._sites.shape(sites)),
+            *[0] * (len(self._radix) - len(sites)),
+        ]
         return Table(sites, np.array(cube[tuple(index)]))

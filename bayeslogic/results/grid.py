@@ -61,14 +61,19 @@ class Grid:
 
     def quantiles(self, name: str, probs: Sequence[float]) -> np.ndarray:
         """Quantiles, of shape (len(probs), *shape)."""
-        columns, levels, mesh = self._columns[name], np.asarray(probs, float), self._mesh
-        weights, results = mesh.node_weights.ravel(), []
-        for column in columns.ravel():
-            values = mesh.values[:, column].ravel()[weights > 0]
-            rough = partial(discrete_quantiles, values, weights[weights > 0])
-            is_smooth = self._is_real(name) and np.isfinite(values).all() and np.ptp(values) > 0
-            results.append(mesh.quantiles(column, levels, rough) if is_smooth else rough(levels))
+        columns, levels = self._columns[name], np.asarray(probs, float)
+        results = [self._quantiles(column, levels, self._is_real(name)) for column in columns.flat]
         return np.array(results).T.reshape(len(levels), *columns.shape)
+
+    def _quantiles(self, column: int, levels: np.ndarray, is_real: bool) -> np.ndarray:
+        values, weights = self._mesh.values[:, column], self._mesh.node_weights
+        if weights[np.isnan(values)].sum() > RESOLUTION:
+            return np.full(len(levels), np.nan)
+        usable = (weights > 0) & np.isfinite(values)
+        rough = partial(discrete_quantiles, values[usable], weights[usable])
+        if is_real and weights[~usable].sum() < 1e-9 and np.ptp(values[usable]) > 0:
+            return self._mesh.quantiles(column, levels, rough)
+        return discrete_quantiles(values[weights > 0], weights[weights > 0], levels)
 
     def chance(self, statement: Statement, given: Statement | None) -> Chance | None:
         """P(statement | given), by integrating up to the boundaries of both."""
@@ -136,7 +141,7 @@ class Grid:
         draws = {name: self._draws[name] for name, _ in elements}
         values = {k: np.zeros((rows.shape[1], *v.shape[2:]), v.dtype) for k, v in draws.items()}
         for (name, index), row in zip(elements, rows, strict=True):
-            values[name][:, *index] = _typed(row, draws[name].dtype)
+            values[name].T[index[::-1]] = _typed(row, draws[name].dtype)
         return values
 
 

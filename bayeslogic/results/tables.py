@@ -7,6 +7,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from bayeslogic.engines.elimination import Elimination, Table
 from bayeslogic.engines.sites import Sites, joined, only_where
@@ -145,7 +146,7 @@ class Tables:
 
     def _table(self, element: Element) -> Table:
         name, index = element
-        return self._columns[name][np.ravel_multi_index(index, self._shapes[name]) if index else 0]
+        return self._columns[name][int(np.ravel_multi_index(index, self._shapes[name]))]
 
     def _truth(self, statement: Statement, sites: Sites, factors: Sequence[Table]) -> Table:
         """The table of a statement; a long one adds sites for its partial results."""
@@ -181,7 +182,7 @@ class Tables:
             count = min(size, n - start)
             values = {k: np.zeros((count, *self._shapes[k]), draws[k].dtype) for k in names}
             for name, index in elements:
-                values[name][:, *index] = self._table((name, index)).at(chunk)
+                values[name].T[index[::-1]] = self._table((name, index)).at(chunk)
             truth[start : start + size] = statement(values)
         return truth
 
@@ -219,7 +220,7 @@ def _share(truth: np.ndarray) -> Chance:
     return Chance(p, 1 - p, max(math.sqrt(p * (1 - p) / n), 1 / n), 1 / n)
 
 
-def discrete_quantiles(values: np.ndarray, p: np.ndarray, probs: Sequence[float]) -> np.ndarray:
+def discrete_quantiles(values: np.ndarray, p: np.ndarray, probs: ArrayLike) -> np.ndarray:
     """The smallest of ``values`` at which the probability so far reaches each of ``probs``."""
     order = np.argsort(values)
     levels, p = np.asarray(probs), p[order] / p.sum()
@@ -240,7 +241,7 @@ def _packed(role: str, tables: Iterable[Table]) -> dict[str, np.ndarray]:
 
 
 def _unpacked(role: str, dataset: xr.Dataset, sites: Sites) -> list[Table]:
-    def pieces(part: str, lengths: Sequence[int]) -> list[np.ndarray]:
+    def pieces(part: str, lengths: Sequence[int] | np.ndarray) -> list[np.ndarray]:
         return np.split(dataset[f"{role}_{part}"].values, np.cumsum(lengths, dtype=int))[:-1]
 
     scopes = [tuple(each.tolist()) for each in pieces("scopes", dataset[f"{role}_ranks"].values)]
