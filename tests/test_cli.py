@@ -8,12 +8,15 @@ import sys
 from html.parser import HTMLParser
 from importlib import import_module
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import bayeslogic as bl
 from bayeslogic.cli import main, modelling, reading, report
+from bayeslogic.compiled.blueprint import Blueprint
+from bayeslogic.compiled.wording import Wording
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 SPECTRUM = EXAMPLES / "spectrum.csv"
@@ -95,12 +98,20 @@ def test_negative_and_scientific_numbers_are_values(fitted, tmp_path):
     assert record["parameters"]["peak1_position"]["mean"] == pytest.approx(-875, abs=0.6)
 
 
-def test_priors_of_the_background_reach_both_models(fitted):
-    priors = ["--fix", "peak1_width=1.5", "--prior", "background_rate=-1e-1:0.2"]
-    record = fitted(SPECTRUM, *LINE, *priors)
-    assert record["parameters"]["peak1_width"]["mean"] == pytest.approx(1.5)
-    rates = {model["priors"]["background_rate"] for model in record["models"].values()}
-    assert rates == {"Uniform(lower=-0.1, upper=0.2)"}
+def test_priors_of_the_background_reach_both_models(run, monkeypatch):
+    compared = {}
+
+    def stop(models, **_):
+        compared.update(models)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(bl, "infer", lambda model, seed, compress: SimpleNamespace(seed=seed))
+    monkeypatch.setattr(bl, "compare", stop)
+    run("fit", SPECTRUM, *LINE, "--fix", "peak1_width=1.5", "--prior", "background_rate=-1e-1:0.2")
+    assert compared["peaks"]["peak1_width"].eval() == 1.5
+    for name in ("peaks", "none"):
+        priors = Wording(Blueprint.of(compared[name])).priors()
+        assert priors["background_rate"] == "Uniform(lower=-0.1, upper=0.2)"
 
 
 def test_options_reach_the_readers(data_read, tmp_path):

@@ -9,8 +9,17 @@ import click
 from bayeslogic.cli import arguments
 
 # The model's own lists cannot be read without loading PyMC. A test keeps these equal to them.
-SHAPES = ("gaussian", "voigt", "crystalball", "doublecrystalball", "tailedgaussian")
-BACKGROUNDS = ("exponential", "flat", "linear", "quadratic", "cubic", "none")
+SHAPES = (
+    "gaussian",
+    "voigt",
+    "crystalball",
+    "doublecrystalball",
+    "tailedgaussian",
+    "breitwigner",
+    "relativisticbreitwigner",
+    "gamma",
+)
+BACKGROUNDS = ("exponential", "flat", "linear", "quadratic", "cubic", "powerlaw", "none")
 
 
 class _Name(click.Choice):

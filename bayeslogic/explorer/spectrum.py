@@ -145,7 +145,7 @@ class SpectrumState(State[Settings]):
     def set_shape(self, shape: str) -> None:
         """Change the peaks' shape, and forget the priors of parameters that it lacks."""
         shape = _choice("shape", shape, [*SHAPES])
-        names = ("yield", "position", "width", *SHAPES[shape][1])
+        names = ("yield", "position", *SHAPES[shape][1])
         peaks = tuple(
             Peak(peak.where, {k: v for k, v in peak.priors.items() if k in names})
             for peak in self.settings.chosen.peaks
@@ -172,7 +172,8 @@ class SpectrumState(State[Settings]):
         """The names whose priors can be replaced."""
         model = self.settings.model
         known = {each.name for each in (*model.free_RVs, *model.deterministics)}
-        return [name for name in model.named_vars if name in known]
+        # The vectors that hold many peaks' parameters are replaced element by element.
+        return [n for n in model.named_vars if n in known and not n.startswith("peaks_")]
 
     def pin(self) -> str:
         """Keep the current model for comparison, and give its name."""
@@ -226,10 +227,16 @@ class SpectrumState(State[Settings]):
             models = first | {name: each.model(settings.data) for name, each in choices.items()}
             return compare(models, precision=PRECISION, seed=self.seed)
 
+        def odds() -> Comparison | Exception:
+            # Where the posterior was refused, the evidence would be too, and no sooner.
+            if isinstance(refusal := self.snapshot.fit, Exception):
+                return refusal
+            return weigh({ALL_PEAKS: settings.model}, settings.rivals)
+
         yield "preview", glimpse
         yield "fit", lambda: Shown.of(infer(settings.model, seed=self.seed))
         if settings.rivals:
-            yield "odds", partial(weigh, {ALL_PEAKS: settings.model}, settings.rivals)
+            yield "odds", odds
         if len(settings.comparable) > 1:
             yield "pinned", partial(weigh, {}, settings.comparable)
 

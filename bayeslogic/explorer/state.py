@@ -97,11 +97,10 @@ class State[S](ABC):
     def _awaited(self, field: str) -> Any:
         with self.lock:
             self.lock.wait_for(lambda: getattr(self.snapshot, field) or self.snapshot.is_done)
-            found = getattr(self.snapshot, field) or self.snapshot.fit
-            is_absent = getattr(self.snapshot, field) is None
+            found = getattr(self.snapshot, field)
         if isinstance(found, Exception):
             raise found
-        return None if is_absent else found
+        return found
 
     def _request(self, snapshot: Snapshot[S]) -> None:
         with self.lock:
@@ -151,8 +150,7 @@ class State[S](ABC):
 
         with progress.listening(listen):
             for field, step in self._steps(settings):
-                is_moot = field == "odds" and isinstance(self.snapshot.fit, Exception)
-                if getattr(start, field) is None and not is_moot:
+                if getattr(start, field) is None:
                     publish(**{field: _outcome(step)}, stage="")
         publish(is_done=True)
 

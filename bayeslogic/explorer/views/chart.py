@@ -28,6 +28,8 @@ AXIS = {
     "fixedrange": True,
     "automargin": True,
     "exponentformat": "power",
+    "minexponent": 5,
+    "minorloglabels": "complete",
 }
 _LAYOUT = {
     "paper_bgcolor": "rgba(0,0,0,0)",

@@ -28,20 +28,26 @@ class FactoryExplorer(Explorer):
         results = self._refusal, self._status, self._chart, self._table, code
         self._start([*self._sliders.values(), *results])
 
-    def _move(self, name: str, value: float) -> None:
+    def _move(self, name: str, _: float) -> None:
+        self.state.set(**{name: self._position(name)})
+
+    def _position(self, name: str) -> float:
         slider = self.state.sliders[name]
         # The steps of a slider land on numbers such as 0.30000000000000004.
-        tidy = float(f"{value:.{3 if slider.is_logarithmic else 14}g}")
-        self.state.set(**{name: min(max(tidy, slider.low), slider.high)})
+        tidy = float(f"{self._sliders[name].value:.{3 if slider.is_logarithmic else 14}g}")
+        return min(max(tidy, slider.low), slider.high)
 
     def _show(self, snapshot: Snapshot[Mapping[str, float]], shown: Shown | None) -> None:
-        # Only on a change: a slider that is being dragged is ahead of the state.
+        # Only changes made from Python are sent: a slider that is being dragged is ahead of us.
         if snapshot.settings is not self._settings:
             self._settings = snapshot.settings
             for name, value in snapshot.settings.items():
-                self._sliders[name].value = value
+                if value != self._position(name):
+                    self._sliders[name].value = value
         if isinstance(snapshot.fit, Exception):
-            self._chart.draw([], {"height": 10, "xaxis": {"visible": False}})
+            self._chart.draw(
+                [], {"height": 60, "xaxis": {"visible": False}, "yaxis": {"visible": False}}
+            )
         elif shown and shown is not self._drawn:
             self._chart.draw(*marginals_chart.figure(shown.posterior))
         self._drawn = shown
@@ -58,9 +64,8 @@ def _widget(name: str, slider: Slider) -> w.Widget:
         return w.IntSlider(slider.start, slider.low, slider.high, **looks)
     if slider.is_logarithmic:
         low, high = math.log10(slider.low), math.log10(slider.high)
-        step = (high - low) / _STEPS
-        return w.FloatLogSlider(slider.start, min=low, max=high, step=step, **looks)
+        return w.FloatLogSlider(slider.start, min=low, max=high, step=1e-3, **looks)
     power = math.floor(math.log10((slider.high - slider.low) / _STEPS * 2))
     digits = math.ceil(math.log10(max(abs(slider.low), abs(slider.high)))) - power
     span = {"min": slider.low, "max": slider.high, "step": 10.0**power}
-    return w.FloatSlider(slider.start, readout_format=f".{digits}~g", **span, **looks)
+    return w.FloatSlider(slider.start, readout_format=f".{digits}g", **span, **looks)

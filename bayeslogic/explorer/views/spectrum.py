@@ -18,7 +18,8 @@ from bayeslogic.models.spectral_fit import BACKGROUNDS, SHAPES
 from bayeslogic.spectrum.spectrum import SpectrumData
 
 _HELP = (
-    "Drag across the plot to choose the range. Click to add a peak; click its mark to remove it."
+    "Drag across the plot to choose the range. Click to add a peak, and click its mark to remove "
+    "it. Its bar shows where it may lie."
 )
 _QUICKLY_BINNED = 200_000
 
@@ -99,7 +100,8 @@ class SpectrumExplorer(Explorer):
             self._show_controls(snapshot.settings)
         if shown:
             for name in set(self.state.parameters) - set(snapshot.settings.choice.priors):
-                self._prior_boxes[name].placeholder = shown.posterior.variables[name].prior
+                default = shown.posterior.variables[name].prior
+                self._prior_boxes[name].placeholder = default or "default"
         self._draw(snapshot, shown)
         self._odds.value, self._pins.value = words.odds(snapshot), words.pins(snapshot)
 

@@ -70,7 +70,8 @@ def _heights(y: np.ndarray, errors: np.ndarray, log: bool, from_zero: bool) -> S
     low, high = (y - errors[0]).min(), (y + errors[1]).max()
     if log and high > 0:
         low, high = np.log10([y[y > 0].min(initial=high) / 3, high])
-        return {"type": "log", "range": [low, high + 0.12 * (high - low)]}
+        ends = [float(low), float(high + 0.12 * (high - low))]
+        return {"type": "log", "range": ends, "dtick": "D2" if high - low < 3 else 1}
     bottom = 0 if from_zero else low - 0.05 * (high - low)
     return {"type": "linear", "range": [float(bottom), float(high + 0.14 * (high - bottom))]}
 
@@ -125,7 +126,8 @@ def _marks(settings: Settings) -> Spec:
         window = {"x0": low + inset, "x1": high - inset, "y0": 0.99, "y1": 1, "fillcolor": _MARK}
         mark = {"x0": x, "x1": x, "y0": 0.24, "y1": 1, "type": "line"}
         mark["line"] = {"color": _MARK, "width": 1, "dash": "dot"}
-        shapes += [box | each | {"yref": "paper"} for each in (window, mark)]
+        drawn = [mark] if "position" in choice.peaks[i].priors else [window, mark]
+        shapes += [box | each | {"yref": "paper"} for each in drawn]
         text = f"peak{i + 1}" if len(choice.peaks) < _MOST_COMPONENTS else str(i + 1)
         place = {"x": x, "xanchor": "left", "y": 0.985, "yref": "paper", "yanchor": "top"}
         labels.append({"text": text, "showarrow": False, **place})

@@ -5,7 +5,7 @@ from html import escape
 
 from bayeslogic.errors import BayesLogicError
 from bayeslogic.explorer.spectrum import ALL_PEAKS, Settings
-from bayeslogic.explorer.state import Shown, Snapshot
+from bayeslogic.explorer.state import COMPILING, Shown, Snapshot
 from bayeslogic.results.comparison import STRENGTHS, Comparison
 from bayeslogic.results.digits import exponential
 from bayeslogic.results.display import Block
@@ -22,36 +22,38 @@ def alarm(lead: str, error: Exception) -> str:
 
 
 def status(snapshot: Snapshot) -> str:
-    """Whether what is shown belongs to the settings, and what is being done."""
+    """Whether what is shown belongs to the settings, what is being done, and the verdict."""
     if isinstance(snapshot.fit, Exception):
         return alarm("No fit.", snapshot.fit)
-    if snapshot.is_done:
-        return '<p><span class="bl-badge bl-current">Up to date</span></p>'
+    text, alarms = f"{snapshot.stage}…" if snapshot.stage else "", ""
     if snapshot.fit:
-        badge, text = "Posterior ready", "Weighing the odds."
+        summary = snapshot.fit.summary
+        badge = "Up to date" if snapshot.is_done else "Weighing the odds"
+        text = text if snapshot.stage.startswith(COMPILING) else summary.verdict
+        alarms = "".join(f'<p class="bl-error">{escape(each)}</p>' for each in summary.alarms)
     elif isinstance(snapshot.preview, Shown):
-        badge, text = "Preview", "An unchecked approximation; the full posterior follows."
+        badge, text = "Preview", f"An unchecked approximation; the full posterior follows. {text}"
     else:
-        badge, text = "Working", ""
-    stage = f"{snapshot.stage}…" if snapshot.stage else ""
-    return f'<p><span class="bl-badge bl-working">{badge}</span>{text} {escape(stage)}</p>'
+        badge = "Working"
+    colour = "bl-current" if snapshot.is_done else "bl-working"
+    return f'<p><span class="bl-badge {colour}">{badge}</span>{escape(text)}</p>{alarms}'
 
 
 def parameters(shown: Shown) -> str:
-    """The summary. A preview has no checks and no goodness of fit to speak of."""
-    if shown.posterior.method != "preview":
-        return shown.summary._repr_html_()
+    """The summary's tables, and unless it is a preview, its notes and checks."""
     tables = "".join(block.html() for block in shown.summary.blocks if block.rows)
-    return f"<p><b>Preview: not to be quoted.</b></p><i>{tables}</i>"
+    if shown.posterior.method == "preview":
+        return f"<i>{tables}</i>{hint('A preview: not to be quoted.')}"
+    return tables + "".join(map(hint, shown.summary.notes))
 
 
 def odds(snapshot: Snapshot[Settings]) -> str:
     """Each peak's odds against the same model without it."""
     found, settings = snapshot.odds, snapshot.settings
-    if isinstance(found, Exception):
-        return alarm("No odds.", found)
     if not settings.rivals or isinstance(snapshot.fit, Exception):
         return ""
+    if isinstance(found, Exception):
+        return alarm("No odds.", found)
     rows = [
         (f"peak{i + 1}", str(peak), *(_odds_cells(found, rival) if found else ["…"] * 3))
         for i, (peak, rival) in enumerate(zip(settings.choice.peaks, settings.rivals, strict=True))
