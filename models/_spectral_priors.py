@@ -11,12 +11,17 @@ from bayeslogic.compiled.lifting import RANDOM
 from bayeslogic.declare import ModifiedJeffreys
 from bayeslogic.distributions import BoundedLogNormal
 from bayeslogic.errors import InputError, unknown_name
+from bayeslogic.shapes import PowerLaw
 from bayeslogic.spectrum.data import Counts, Events, Measurements
 from bayeslogic.spectrum.rounding import rounding_step
 from bayeslogic.spectrum.spectrum import SpectrumData, noise_prior, typical_size
 
-type Declare = Callable[[str], TensorVariable]
+type Declare = Callable[..., TensorVariable]
 type Prior = float | Sequence[float] | TensorVariable | Declare
+
+_LOG_NORMALS = {"alpha": (1.5, 0.5), "n": (4.0, 1.0), "step": (0.005, 1.5)}
+FOLDS = 3.0
+"""By how many factors of e a background typically changes over the range."""
 
 
 class Defaults:
@@ -24,61 +29,116 @@ class Defaults:
 
     def __init__(self, data: SpectrumData) -> None:
         self._data = data
-        self._length = data.range[1] - data.range[0]
+        self.length = data.range[1] - data.range[0]
         self.is_signed = isinstance(data, Measurements)
         if isinstance(data, Measurements):
-            self._total = typical_size(data) * self._length
-            spacing = self._length / max(len(np.unique(data.x)), 4)
-            self._narrowest, typical = spacing / 3, np.sqrt(spacing * self._length / 6)
+            self.total = typical_size(data) * self.length
+            spacing = self.length / max(len(np.unique(data.x)), 4)
+            self._narrowest, typical = spacing / 3, np.sqrt(spacing * self.length / 6)
         else:
             count = len(data) if isinstance(data, Events) else data.counts.sum()
-            self._total = (count + 10) * self._length / np.diff(data.intervals).sum()
+            self.total = (count + 10) * self.length / np.diff(data.intervals).sum()
             if isinstance(data, Counts):
                 spacing = np.min(data.upper - data.lower)
-                self._narrowest, typical = spacing / 10, np.sqrt(spacing * self._length / 6)
+                self._narrowest, typical = spacing / 10, np.sqrt(spacing * self.length / 6)
             else:
                 # A peak narrower than the rounding would fit the pile of events on one value.
-                step = min(rounding_step(data.values).step, self._length / 4)
-                self._narrowest, typical = max(1e-6 * self._length, step / 2), self._length / 50
+                step = min(rounding_step(data.values).step, self.length / 4)
+                self._narrowest, typical = max(1e-6 * self.length, step / 2), self.length / 50
         self._typical_width = max(typical, self._narrowest)
 
-    def peak_yield(self, name: str) -> TensorVariable:
+    @property
+    def yield_ends(self) -> tuple[float, float]:
+        """Flat up to the size of a fluctuation, where limits are set; each decade alike above."""
+        return 3 * np.sqrt(self.total), 4 * self.total
+
+    @property
+    def width_law(self) -> tuple[float, float, float, float]:
+        """The bounds, the median, and the standard deviation of the log."""
+        return self._narrowest, self.length / 2, self._typical_width, 1.3
+
+    @property
+    def signed_yield_scale(self) -> float:
+        return self.total / 10
+
+    @property
+    def background_scale(self) -> float:
+        return (3 if self.is_signed else 2) * self.total
+
+    def peak_yield(self, name: str, **size: object) -> TensorVariable:
         if self.is_signed:
-            return pm.Cauchy(name, 0.0, self._total / 10)
-        # Flat at the size of a fluctuation, where limits are set; each decade alike above it.
-        return ModifiedJeffreys(name, 3 * np.sqrt(self._total), 4 * self._total)
+            return pm.Cauchy(name, 0.0, self.signed_yield_scale, **size)
+        return ModifiedJeffreys(name, *self.yield_ends, **size)
 
     def background_yield(self, name: str) -> TensorVariable:
         if self.is_signed:
-            return pm.Normal(name, 0.0, 3 * self._total)
-        return pm.HalfNormal(name, 2 * self._total)
+            return pm.Normal(name, 0.0, self.background_scale)
+        return pm.HalfNormal(name, self.background_scale)
 
     def rate(self, name: str) -> TensorVariable:
-        return pm.Cauchy(name, 0.0, 3 / self._length)
+        return pm.Cauchy(name, 0.0, FOLDS / self.length)
+
+    def index(self, name: str) -> TensorVariable:
+        """An exponential's prior, in log x."""
+        return pm.Cauchy(name, 1.0, FOLDS / self.log_length)
+
+    @property
+    def log_length(self) -> float:
+        low, high = self._data.range
+        PowerLaw(0).check_range(low, high)
+        return float(np.log(high / low))
 
     def noise(self, name: str) -> TensorVariable:
         assert isinstance(self._data, Measurements)
         return noise_prior(name, self._data)
 
     def of_shape(self, parameter: str) -> Declare:
-        """The prior of a peak's width, or of a parameter of its tails."""
+        """The prior of a peak's width, or of a parameter of its tails or its step."""
         if parameter in ("width", "fwhm"):
-            bounds = self._narrowest, self._length / 2
-            return lambda name: BoundedLogNormal(name, *bounds, self._typical_width, 1.3)
-        median, spread = (1.5, 0.5) if parameter.startswith("alpha") else (4.0, 1.0)
-        return lambda name: pm.LogNormal(name, np.log(median), spread)
+            return lambda name, **size: BoundedLogNormal(name, *self.width_law, **size)
+        median, spread = _LOG_NORMALS[parameter.partition("_")[0]]
+        return lambda name, **size: pm.LogNormal(name, np.log(median), spread, **size)
+
+    def start(self, name: str, value: float) -> float:
+        """``value``, moved inside the bounds of its default prior."""
+        if name.endswith("_width"):
+            return float(np.clip(value, 1.1 * self._narrowest, 0.45 * self.length))
+        if name.endswith("_yield") and not self.is_signed:
+            return float(np.clip(value, 1.0, self.total))
+        return float(value)
 
 
 class Parameters:
-    """Declares each parameter with the user's prior if there is one, or else with its default."""
+    """Declares each parameter with the user's prior if there is one, or else with its default.
 
-    def __init__(self, priors: Mapping[str, Prior]) -> None:
-        self._priors = priors
+    Those with default priors start at their values in ``starts``, if they have one.
+    """
+
+    def __init__(self, priors: Mapping[str, Prior], starts: Mapping[str, float]) -> None:
+        self._priors, self._starts = priors, starts
         self._declared: list[str] = []
+        self._elements: dict[str, TensorVariable] = {}
+
+    def is_default(self, name: str) -> bool:
+        return name not in self._priors
+
+    def together(self, name: str, members: Sequence[str], default: Declare) -> None:
+        """Make ``members`` the elements of one vector, which compiles in the time of one scalar."""
+        vector = default(name, shape=len(members))
+        self._elements |= {member: vector[i] for i, member in enumerate(members)}
+        if members[0] in self._starts:
+            pm.modelcontext(None).set_initval(vector, np.array([self._starts[m] for m in members]))
 
     def __call__(self, name: str, default: Declare) -> TensorVariable:
         self._declared.append(name)
-        prior = self._priors.get(name, default)
+        if name in self._elements:
+            return pm.Deterministic(name, self._elements[name])
+        if self.is_default(name):
+            variable = default(name)
+            if name in self._starts:
+                pm.modelcontext(None).set_initval(variable, np.array(self._starts[name]))
+            return variable
+        prior = self._priors[name]
         if isinstance(prior, TensorVariable):
             return _from_distribution(name, prior)
         if callable(prior):

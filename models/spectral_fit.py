@@ -5,10 +5,13 @@ from numbers import Real
 
 import numpy as np
 import pymc as pm
+from numpy.typing import ArrayLike
+from pytensor.tensor import TensorVariable
 
 from bayeslogic import shapes
 from bayeslogic.errors import InputError, unknown_name
-from bayeslogic.models._spectral_priors import Defaults, Parameters, Prior
+from bayeslogic.models._spectral_priors import Declare, Defaults, Parameters, Prior
+from bayeslogic.models._spectral_starts import FEW_PEAKS, starts
 from bayeslogic.shapes import Component, Shape
 from bayeslogic.spectrum.data import Measurements
 from bayeslogic.spectrum.spectrum import Spectrum, SpectrumData, check_data
@@ -19,16 +22,22 @@ MOST_PEAKS = 200
 WINDOW = 0.15
 """How far a peak may lie from its rough position, as a share of the range."""
 
-# Each shape's class, and its parameters after the position and the width.
+# Each shape's class, and its parameters after the position.
 SHAPES: dict[str, tuple[Callable[..., Shape], tuple[str, ...]]] = {
-    "gaussian": (shapes.Gaussian, ()),
-    "voigt": (shapes.Voigt, ("fwhm",)),
-    "crystalball": (shapes.CrystalBall, ("alpha", "n")),
-    "doublecrystalball": (shapes.DoubleCrystalBall, ("alpha_low", "n_low", "alpha_high", "n_high")),
-    "tailedgaussian": (shapes.TailedGaussian, ("alpha",)),
+    "gaussian": (shapes.Gaussian, ("width",)),
+    "voigt": (shapes.Voigt, ("width", "fwhm")),
+    "crystalball": (shapes.CrystalBall, ("width", "alpha", "n")),
+    "doublecrystalball": (
+        shapes.DoubleCrystalBall,
+        ("width", "alpha_low", "n_low", "alpha_high", "n_high"),
+    ),
+    "tailedgaussian": (shapes.TailedGaussian, ("width", "alpha")),
+    "breitwigner": (shapes.BreitWigner, ("fwhm",)),
+    "relativisticbreitwigner": (shapes.RelativisticBreitWigner, ("fwhm",)),
+    "gamma": (shapes.TailedGaussian, ("width", "alpha", "step")),
 }
-_DEGREES = {"linear": 1, "quadratic": 2, "cubic": 3}
-BACKGROUNDS = ("exponential", "flat", *_DEGREES, "none")
+DEGREES = {"linear": 1, "quadratic": 2, "cubic": 3}
+BACKGROUNDS = ("exponential", "flat", *DEGREES, "powerlaw", "none")
 
 
 def spectral_fit(
@@ -43,6 +52,7 @@ def spectral_fit(
     The unknowns are ``peak1_yield``, ``peak1_position``, ``peak1_width`` (a Gaussian sigma), ...,
     ``background_yield``, and those of the shapes. The default priors are proper, and depend only
     on the range, the binning and the total count, so that they cannot rig the odds.
+    With more than three peaks, theirs are elements of the vectors ``peaks_yield`` and so on.
 
     Parameters
     ----------
@@ -52,9 +62,10 @@ def spectral_fit(
         For each peak, a ``(low, high)`` interval or a rough position. That stands for 15% of the
         range on either side, or half the way to the next peak.
     shape
-        "gaussian", "voigt", "crystalball", "doublecrystalball" or "tailedgaussian".
+        "gaussian", "voigt", "crystalball", "doublecrystalball", "tailedgaussian", "breitwigner",
+        "relativisticbreitwigner", or "gamma": a tailed Gaussian with a step under it.
     background
-        "exponential", "flat", "linear", "quadratic", "cubic" or "none".
+        "exponential", "flat", "linear", "quadratic", "cubic", "powerlaw" or "none".
     priors
         Replacements by name: a number to fix it, ``(low, high)`` for a uniform prior, a
         distribution such as ``pm.Normal.dist(0, 1)``, or a function that takes the name and
@@ -68,14 +79,16 @@ def spectral_fit(
         raise InputError("A spectrum needs a peak or a background, but this has neither.")
     defaults = Defaults(data)
     with pm.Model() as model:
-        parameter = Parameters(priors or {})
+        first = {name: defaults.start(name, v) for name, v in starts(data, windows).items()}
+        parameter = Parameters(priors or {}, first)
+        laws = {"yield": defaults.peak_yield} | {n: defaults.of_shape(n) for n in extras}
+        if len(windows) > FEW_PEAKS:
+            _declare_together(parameter, laws, windows)
         components = {}
         for number, window in enumerate(windows, 1):
-            label = f"peak{number}"
-            size = parameter(f"{label}_yield", defaults.peak_yield)
-            position = parameter(f"{label}_position", lambda n, ends=window: pm.Uniform(n, *ends))
-            others = [parameter(f"{label}_{n}", defaults.of_shape(n)) for n in ("width", *extras)]
-            components[label] = size * kind(position, *others)
+            own = {"yield": laws["yield"], "position": _uniform(*window), **laws}
+            values = {n: parameter(f"peak{number}_{n}", law) for n, law in own.items()}
+            components |= _peak(number, kind, values, data.range[0])
         if background != "none":
             components["background"] = _background(background, parameter, defaults)
         is_unknown = isinstance(data, Measurements) and data.sigma is None
@@ -85,13 +98,42 @@ def spectral_fit(
     return model
 
 
+def _uniform(low: ArrayLike, high: ArrayLike) -> Declare:
+    return lambda name, **size: pm.Uniform(name, low, high, **size)
+
+
+def _declare_together(
+    parameter: Parameters, laws: Mapping[str, Declare], windows: list[tuple[float, float]]
+) -> None:
+    for role in dict.fromkeys(["yield", "position", *laws]):
+        names = np.array([f"peak{i + 1}_{role}" for i in range(len(windows))])
+        if (chosen := np.array([parameter.is_default(name) for name in names])).any():
+            law = laws.get(role) or _uniform(*np.array(windows)[chosen].T)
+            parameter.together(f"peaks_{role}", names[chosen].tolist(), law)
+
+
+def _peak(
+    number: int, kind: Callable[..., Shape], values: dict[str, TensorVariable], low: float
+) -> dict[str, Component]:
+    size, step = values.pop("yield"), values.pop("step", None)
+    components = {f"peak{number}": size * kind(*values.values())}
+    if step is not None:
+        # The step's height is a share of the Gaussian's, so that it vanishes with its line.
+        position, width = values["position"], values["width"]
+        area = step * size / (width * np.sqrt(2 * np.pi)) * abs(position - low)
+        components[f"background_step{number}"] = area * shapes.Step(position, width)
+    return components
+
+
 def _background(kind: str, parameter: Parameters, defaults: Defaults) -> Component:
     size = parameter("background_yield", defaults.background_yield)
     if kind == "flat":
         return size * shapes.Uniform()
     if kind == "exponential":
         return size * shapes.Exponential(parameter("background_rate", defaults.rate))
-    degree = _DEGREES[kind]
+    if kind == "powerlaw":
+        return size * shapes.PowerLaw(parameter("background_index", defaults.index))
+    degree = DEGREES[kind]
     if defaults.is_signed:
         # Measurements may cross zero, so areas move freely between the basis polynomials.
         moved = [

@@ -80,7 +80,7 @@ def _simulator(model: pm.Model, size: int) -> "_Simulator":
 class _Simulator:
     def __init__(self, blueprint: Blueprint) -> None:
         self._blueprint, self._program = blueprint, Program({})
-        self._spectra = {n: Simulation(n, each) for n, each in spectra_of(blueprint).items()}
+        self._spectra = {n: Simulation(each) for n, each in spectra_of(blueprint).items()}
         opaque = [
             n for n in (*blueprint.likelihoods, *blueprint.unmarked) if n not in self._spectra
         ]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
+import numpy as np
 import pytensor.tensor as pt
 from pytensor.graph import Variable
 from pytensor.tensor import TensorLike, TensorVariable
@@ -48,6 +49,38 @@ class Exponential(Shape):
     def _reach(self, length: TensorVariable) -> TensorVariable:
         """The integral over ``length``, from its higher end, where the kernel is 1."""
         return length * exprel(pt.switch(self._falls, -self.rate, self.rate) * length)
+
+
+class PowerLaw(Shape):
+    """``x**-index``, for an index of either sign or zero, on a range of positive x.
+
+    >>> PowerLaw(1.0).probabilities([1, 10, 100], range=(1, 100)).eval(mode="FAST_COMPILE")
+    array([0.5, 0.5])
+    """
+
+    def __init__(self, index: TensorLike) -> None:
+        super().__init__()
+        self.index = self.parameter("index", index)
+
+    def check_range(self, low: float, high: float) -> None:
+        if low <= 0:
+            raise InputError(
+                f"A power law needs a range above zero, but this one starts at {low:g}. Raise its "
+                "lower end, or choose another shape."
+            )
+
+    def knots(self, span: Span) -> list[TensorVariable]:
+        return [span.low * (span.high / span.low) ** np.linspace(0, 1, 17)]
+
+    def log_kernel(self, x: TensorVariable, span: Span) -> TensorVariable:
+        return -self.index * pt.log(x / pt.switch(self.index > 0, *span))
+
+    def areas(self, edges: TensorVariable, span: Span) -> TensorVariable:
+        """Those of an exponential in log x, each from its higher end."""
+        lower, upper, falls = edges[:-1], edges[1:], self.index > 1
+        start, length = pt.switch(falls, lower, upper), pt.log1p((upper - lower) / lower)
+        rate = pt.switch(falls, 1 - self.index, self.index - 1)
+        return start * self.kernel(start, span) * length * exprel(rate * length)
 
 
 class Polynomial(Shape):

@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pytensor.tensor as pt
+from numpy.typing import ArrayLike
 from pytensor.graph import Variable
 from pytensor.tensor import TensorLike, TensorVariable
 
 from bayeslogic.errors import InputError
+from bayeslogic.shapes import quadrature
 
 
 class Span(NamedTuple):
@@ -38,10 +40,29 @@ def scalar(what: str, value: TensorLike) -> TensorVariable:
     return value.astype("float64")
 
 
-class Shape(ABC):
-    """A density of one variable. A subclass gives its logarithm and its integrals, up to a factor.
+def table(what: str, values: ArrayLike, rule: str, length: int | None = None) -> np.ndarray:
+    """A private vector of finite numbers that are "non-negative" or "increasing"."""
+    array = np.array(values)
+    if array.dtype.kind not in "iuf" or array.ndim != 1 or length not in (None, len(array)):
+        count = "" if length is None else f"{length} "
+        raise InputError(
+            f"{what} must be a flat sequence of {count}numbers, but got {values!r:.80}."
+        )
+    array = array.astype(float)
+    holds = array >= 0 if rule == "non-negative" else np.append(True, array[1:] > array[:-1])
+    if not (good := holds & np.isfinite(array)).all():
+        row = int(np.argmin(good))
+        raise InputError(
+            f"{what} must be finite and {rule}, but row {row} (counting from 0) is {array[row]}."
+        )
+    return array
 
-    The factor may depend on the span, so that a shape stays finite far out in its tails.
+
+class Shape(ABC):
+    """A density of one variable. A subclass gives its logarithm, up to a factor.
+
+    The factor may depend on the span, so that a shape stays finite far out in its tails. Unless
+    the subclass gives its integrals too, they are taken by quadrature around its ``landmarks``.
     """
 
     # Makes PyTensor and NumPy leave `yield * shape` to __rmul__.
@@ -49,6 +70,8 @@ class Shape(ABC):
 
     can_underflow = False
     """Whether the density falls below 1e-300 within ordinary ranges."""
+    ladder = quadrature.mirrored(4.0 ** np.arange(11))
+    """Where a mesh is divided around each landmark, in units of its width."""
 
     def __init__(self) -> None:
         self.conditions: list[TensorVariable] = []
@@ -58,9 +81,9 @@ class Shape(ABC):
     def log_kernel(self, x: TensorVariable, span: Span) -> TensorVariable:
         """The log of the unnormalised density."""
 
-    @abstractmethod
     def areas(self, edges: TensorVariable, span: Span) -> TensorVariable:
         """The integrals of the unnormalised density between neighbouring ``edges``."""
+        return quadrature.integrals(lambda x: self.kernel(x, span), edges, self.knots(span))
 
     def kernel(self, x: TensorVariable, span: Span) -> TensorVariable:
         return pt.exp(self.log_kernel(x, span))
@@ -74,6 +97,22 @@ class Shape(ABC):
     def breaks(self) -> np.ndarray:
         """Fixed positions at which the density jumps or bends."""
         return np.empty(0)
+
+    def knots(self, span: Span) -> list[TensorVariable]:
+        """Vectors of points between which the density is smooth enough for a Gauss rule."""
+        fixed = [pt.as_tensor(self.breaks)] if len(self.breaks) else []
+        return fixed + [centre + width * self.ladder for centre, width in self.landmarks]
+
+    def conditions_on(self, span: Span) -> list[TensorVariable]:
+        """``conditions``, and any that depend on the range."""
+        return self.conditions
+
+    def doubts(self, span: Span) -> list[TensorVariable]:
+        """The relative errors of the integrals that only a check can vouch for."""
+        return []
+
+    def check_range(self, low: float, high: float) -> None:  # noqa: B027
+        """Refuse a range on which the shape is not defined."""
 
     def total(self, span: Span) -> TensorVariable:
         return self.areas(pt.stack(span), span)[0]

@@ -1,4 +1,4 @@
-"""The shapes of lines and resonances."""
+"""The shapes of lines whose width is the detector's."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ import pytensor.tensor as pt
 from pytensor.tensor import TensorLike, TensorVariable
 
 from bayeslogic.shapes.base import Shape, Span, exprel
-from bayeslogic.shapes.faddeeva import faddeeva, faddeeva_integral
+from bayeslogic.shapes.quadrature import mirrored
 
 
 class Peak(Shape):
@@ -35,6 +35,7 @@ class Gaussian(Peak):
     """
 
     can_underflow = True
+    ladder = mirrored([2.0, 5.0, 9.0])
 
     def _log_height(self, z: TensorVariable) -> TensorVariable:
         return -0.5 * pt.sqr(z)
@@ -89,7 +90,13 @@ class _Tail:
 class _WithTails(Gaussian):
     """A Gaussian core, with a tail below it, above it, or both."""
 
+    ladder = mirrored([2.0, 5.0, *3.0 ** np.arange(2, 10)])
     _tails: dict[int, _Tail]
+
+    def knots(self, span: Span) -> list[TensorVariable]:
+        # A CrystalBall may have its junction on either side.
+        reaches = [self.sigma * tail.alpha for tail in self._tails.values()]
+        return [*super().knots(span), *(self.mean + r * np.array([-1.0, 1.0]) for r in reaches)]
 
     def _core(self, z: TensorVariable) -> TensorVariable:
         for side, tail in self._tails.items():
@@ -175,26 +182,42 @@ class TailedGaussian(_WithTails):
         }
 
 
-class Voigt(Peak):
-    """A Lorentzian of full width at half maximum ``fwhm``, convolved with a Gaussian."""
+class Step(Shape):
+    """The shelf under a gamma line, ``erfc((x - mean) / (sigma * sqrt(2))) / 2``.
 
-    def __init__(self, mean: TensorLike, sigma: TensorLike, fwhm: TensorLike) -> None:
-        super().__init__(mean, sigma)
-        self.fwhm = self.parameter("fwhm", fwhm, "non-negative")
+    It is flat below the line and zero above. Give it the line's own mean and sigma.
+    """
+
+    can_underflow = True
+    ladder = Gaussian.ladder
+
+    def __init__(self, mean: TensorLike, sigma: TensorLike) -> None:
+        super().__init__()
+        self.mean = self.parameter("mean", mean)
+        self.sigma = self.parameter("sigma", sigma, "positive")
 
     @property
     def landmarks(self) -> list[tuple[TensorVariable, TensorVariable]]:
-        return [(self.mean, self.sigma + self.fwhm / 2)]
+        return [(self.mean, self.sigma)]
 
-    def _argument(self, x: TensorVariable) -> tuple[TensorVariable, TensorVariable]:
-        return self.standardised(x) * np.sqrt(0.5), self.fwhm / self.sigma * np.sqrt(1 / 8)
-
-    def kernel(self, x: TensorVariable, span: Span) -> TensorVariable:
-        return pt.maximum(faddeeva(*self._argument(x))[0], 1e-300)
+    def _parts(self, x: TensorVariable, span: Span) -> tuple[TensorVariable, ...]:
+        """z, its size, the log of the Gaussian there, and the Gaussian's tail over its height."""
+        z, start = ((each - self.mean) / self.sigma for each in (x, span.low))
+        size = pt.switch(z > 0, z, -z)
+        log_height = 0.5 * (pt.sqr(pt.maximum(start, 0.0)) - pt.sqr(z))
+        return z, size, pt.minimum(log_height, 600.0), pt.erfcx(size * np.sqrt(0.5)) / 2
 
     def log_kernel(self, x: TensorVariable, span: Span) -> TensorVariable:
-        return pt.log(self.kernel(x, span))
+        z, size, log_height, tail = self._parts(x, span)
+        below = pt.log1p(-pt.erfc(size * np.sqrt(0.5)) / 2) + self._lift(span)
+        return pt.switch(z > 0, log_height + pt.log(tail), below)
+
+    def _lift(self, span: Span) -> TensorVariable:
+        """Zero unless the whole range lies above the step, where only smearing sees the shelf."""
+        return pt.minimum(0.5 * pt.sqr(pt.maximum(span.low - self.mean, 0.0) / self.sigma), 600.0)
 
     def areas(self, edges: TensorVariable, span: Span) -> TensorVariable:
-        integral = faddeeva_integral(*self._argument(edges))[0]
-        return np.sqrt(2) * self.sigma * pt.maximum(integral[1:] - integral[:-1], 1e-300)
+        _, size, log_height, tail = self._parts(edges, span)
+        rounding = self.sigma * pt.exp(log_height) * ((2 * np.pi) ** -0.5 - size * tail)
+        shelf = pt.switch(edges <= self.mean, edges, self.mean)
+        return (shelf[1:] - shelf[:-1]) + (rounding[:-1] - rounding[1:])

@@ -7,18 +7,31 @@ import numpy as np
 import pytensor
 import pytensor.scalar as ps
 import pytensor.tensor as pt
+from pytensor.compile import SharedVariable
 from pytensor.compile.ops import ViewOp
 from pytensor.tensor import TensorConstant, TensorVariable
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.math import Sum
 from pytensor.tensor.subtensor import Subtensor
 
-from bayeslogic.shapes import Component, Shape, Span
+from bayeslogic.shapes import Component, Gaussian, Shape, Span
+from bayeslogic.shapes.lines import GaussianLines
+from bayeslogic.spectrum.stacking import stacked
 
+type Term = tuple[TensorVariable, Shape]
+
+_MANY_LINES = 4
+LOG_OF_ZERO = -1e200
+"""Finite, since a histogram that stands in for events has bins of no weight where none can be."""
 _POSITIVE_LAWS = {
     *("halfnormal", "halfcauchy", "half_flat", "halfstudentt", "exponential", "gamma", "invgamma"),
     *("lognormal", "beta", "dirichlet", "reciprocal", "bounded_lognormal"),
 }
+
+
+def as_input(values: np.ndarray | float) -> SharedVariable:
+    """Data in a graph, uncopied, and never folded into the compiled code."""
+    return pytensor.shared(np.asarray(values, dtype=float), borrow=True)
 
 
 class Intensity:
@@ -28,19 +41,51 @@ class Intensity:
         self.components = dict(components)
         self.span = Span(*(pytensor.shared(np.float64(end)) for end in range))
         self.terms = [term for each in self.components.values() for term in each.terms]
+        for _, shape in self.terms:
+            shape.check_range(*range)
+        self._scales: dict[Term, TensorVariable] = {}
+        self._has_floor = not all(shape.can_underflow for _, shape in self.terms)
+        self.may_vanish = not self._has_floor
+        # Lines are cut off at their reach, which is exact only if something else lies under them.
+        lines = [term for term in self.terms if type(term[1]) is Gaussian]
+        self._lines = lines if self._has_floor and len(lines) >= _MANY_LINES else []
+        self._others = [term for term in self.terms if term not in self._lines]
+
+    def _scale(self, term: Term) -> TensorVariable:
+        if term not in self._scales:
+            self._scales[term] = term[0] / term[1].total(self.span)
+        return self._scales[term]
 
     @cached_property
-    def _scales(self) -> dict[tuple[TensorVariable, Shape], TensorVariable]:
-        return {(size, shape): size / shape.total(self.span) for size, shape in self.terms}
+    def _table(self) -> TensorVariable:
+        """The yields, means and sigmas of the lines that are taken together."""
+        rows = [(size, s.mean, s.sigma) for size, s in self._lines if isinstance(s, Gaussian)]
+        return pt.stack([stacked(list(column)) for column in zip(*rows, strict=True)])
 
     @property
     def total(self) -> TensorVariable:
         """The expected number in the whole range."""
-        return add([size for size, _ in self.terms])
+        together = [self._table[0].sum()] if self._lines else []
+        return add([size for size, _ in self._others] + together)
 
     @property
     def conditions(self) -> list[TensorVariable]:
-        return [condition for _, shape in self.terms for condition in shape.conditions]
+        conditions = [c for _, shape in self._others for c in shape.conditions_on(self.span)]
+        # All that a Gaussian asks is that some widths be positive.
+        widths = [c.owner.inputs[0] for _, shape in self._lines for c in shape.conditions]
+        return conditions + ([pt.all(stacked(widths) > 0)] if widths else [])
+
+    @property
+    def doubts(self) -> list[TensorVariable]:
+        return [doubt for _, shape in self.terms for doubt in shape.doubts(self.span)]
+
+    @property
+    def knots(self) -> list[TensorVariable]:
+        knots = [each for _, shape in self._others for each in shape.knots(self.span)]
+        if self._lines:
+            means, sigmas = self._table[1:2].T, self._table[2:3].T
+            knots.append((means + sigmas * Gaussian.ladder).ravel())
+        return knots
 
     @property
     def landmarks(self) -> list[tuple[TensorVariable, TensorVariable]]:
@@ -56,30 +101,47 @@ class Intensity:
 
     def density(self, x: TensorVariable, label: str | None = None) -> TensorVariable:
         """The density of one component, or of all."""
-        terms = self.terms if label is None else self.components[label].terms
-        return add([self._scales[term] * term[1].kernel(x, self.span) for term in terms])
+        return self._of_shapes(x, label)
+
+    def _of_shapes(
+        self, x: TensorVariable, label: str | None, binned: bool = False
+    ) -> TensorVariable:
+        terms = self._others if label is None else self.components[label].terms
+        parts = [
+            self._scale(term) * (term[1].areas if binned else term[1].kernel)(x, self.span)
+            for term in terms
+        ]
+        if label is None and self._lines:
+            parts.append(GaussianLines(binned)(x, pt.stack(self.span), self._table))
+        return add(parts)
 
     def density_and_log(self, x: TensorVariable) -> tuple[TensorVariable, TensorVariable]:
         """The whole density and its log, which is -inf where it is not positive."""
-        if len(self.terms) > 1 and not all(shape.can_underflow for _, shape in self.terms):
-            density = self.density(x)
+        if len(self.terms) > 1 and self._has_floor:
+            density = self._of_shapes(x, None)
             return density, self._log(density)
         # With no background to hold it up, one outlier would make the density round to zero.
-        logs = [shape.log_kernel(x, self.span) for _, shape in self.terms]
+        logs = [pt.maximum(shape.log_kernel(x, self.span), LOG_OF_ZERO) for _, shape in self.terms]
         if len(logs) == 1:
-            top, rest = logs[0], self._scales[self.terms[0]]
+            top, rest = logs[0], self._scale(self.terms[0])
         else:
             top = pytensor.gradient.disconnected_grad(reduce(pt.maximum, logs))
             pairs = zip(self.terms, logs, strict=True)
-            rest = add([self._scales[term] * pt.exp(log - top) for term, log in pairs])
+            rest = add([self._scale(term) * pt.exp(log - top) for term, log in pairs])
         return rest * pt.exp(top), self._log(rest) + top
 
     def _log(self, value: TensorVariable) -> TensorVariable:
         return pt.log(pt.maximum(value, 0.0) if self.may_be_negative else value)
 
-    def counts(self, edges: TensorVariable) -> TensorVariable:
+    def counts(self, edges: TensorVariable, label: str | None = None) -> TensorVariable:
         """The expected numbers between neighbouring ``edges``."""
-        return add([self._scales[term] * term[1].areas(edges, self.span) for term in self.terms])
+        return self._of_shapes(edges, label, binned=True)
+
+    def in_bins(self, lower: np.ndarray, upper: np.ndarray) -> TensorVariable:
+        """The expectation in ascending bins, which may have gaps between them."""
+        edges = np.union1d(lower, upper)
+        expected = self.counts(as_input(edges))
+        return expected if len(edges) == len(lower) + 1 else expected[np.searchsorted(edges, lower)]
 
     def is_nowhere_negative(self) -> TensorVariable:
         """Tested on a grid and through every peak: a dip could hide between the events."""

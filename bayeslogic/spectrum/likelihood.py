@@ -4,19 +4,13 @@ from dataclasses import dataclass
 from math import lgamma
 
 import numpy as np
-import pytensor
 import pytensor.tensor as pt
 from pytensor.compile import SharedVariable
 from pytensor.tensor import TensorVariable
 from scipy.special import gammaln, xlogy
 
 from bayeslogic.spectrum.data import Counts, Events, Measurements
-from bayeslogic.spectrum.intensity import Intensity
-
-
-def as_input(values: np.ndarray | float) -> SharedVariable:
-    """Data in a graph, uncopied, and never folded into the compiled code."""
-    return pytensor.shared(np.asarray(values, dtype=float), borrow=True)
+from bayeslogic.spectrum.intensity import Intensity, as_input
 
 
 @dataclass(frozen=True)
@@ -47,13 +41,6 @@ def of_events(
     expected = pt.switch(apparent > expected, apparent, expected)
     logp = pt.sum(weights * log_density) - expected - as_input(lgamma(len(events) + 1))
     return logp, EventSlots(points, weights, widths), log_density
-
-
-def expected_counts(intensity: Intensity, lower: np.ndarray, upper: np.ndarray) -> TensorVariable:
-    """The expectation in ascending bins, which may have gaps between them."""
-    edges = np.union1d(lower, upper)
-    expected = intensity.counts(as_input(edges))
-    return expected if len(edges) == len(lower) + 1 else expected[np.searchsorted(edges, lower)]
 
 
 def of_counts(expected: TensorVariable, data: Counts) -> TensorVariable:

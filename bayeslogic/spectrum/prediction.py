@@ -11,11 +11,11 @@ from pytensor.tensor import TensorVariable
 from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.compiled.values import values_at
 from bayeslogic.errors import InputError
-from bayeslogic.spectrum import goodness
-from bayeslogic.spectrum.data import Counts, Events
-from bayeslogic.spectrum.likelihood import as_input
-from bayeslogic.spectrum.rounding import on_lattice, rounding_step
-from bayeslogic.spectrum.spectrum import Spectrum
+from bayeslogic.spectrum import accuracy, goodness
+from bayeslogic.spectrum.data import Counts, Events, Measurements
+from bayeslogic.spectrum.intensity import as_input
+from bayeslogic.spectrum.rounding import histogram
+from bayeslogic.spectrum.spectrum import Spectrum, SpectrumData
 
 _SAMPLES = 200
 _CURVE_NUMBERS = 8_000_000
@@ -23,13 +23,16 @@ _MOST_BINS = 100_000
 
 
 class Prediction:
-    """A ``results.sources.FittedSpectrum``. Nothing is computed until it is asked for."""
+    """A ``results.sources.FittedSpectrum``. Its curves are computed when they are asked for."""
 
     def __init__(
         self, spectrum: Spectrum, blueprint: Blueprint, draws: Mapping[str, np.ndarray], seed: int
     ) -> None:
         self.data = spectrum.data
         self._spectrum, self._blueprint, self._draws, self._seed = spectrum, blueprint, draws, seed
+        if spectrum.doubts:
+            errors = self._at_draws(spectrum.doubts, accuracy.DRAWS)
+            accuracy.check(spectrum.name, errors, "posterior")
 
     def predict(self, bins: int | None = None) -> xr.Dataset:
         if bins is None or not isinstance(self.data, Events):
@@ -38,7 +41,10 @@ class Prediction:
             raise InputError(
                 f"bins is a whole number from 1 to {_MOST_BINS:,}, but it is {bins!r}."
             )
-        return self._default.drop_dims("bin").assign(self._binned(self._even_edges(bins)))
+        shown = histogram(self.data, bins)
+        graph = self._spectrum.intensity.in_bins(shown.lower, shown.upper)
+        [expected] = self._at_draws([graph], self._default.sizes["sample"])
+        return self._default.drop_dims("bin").assign(_counted(shown, expected))
 
     def _at_draws(self, graphs: list[TensorVariable], count: int = _SAMPLES) -> list[np.ndarray]:
         some = {}
@@ -64,65 +70,69 @@ class Prediction:
         points = as_input(x)
         curves = self._at_draws([intensity.density(points, label) for label in labels], count)
         unknowns = sum(self._draws[name][0, 0].size for name in self._blueprint.free)
-        if isinstance(data, Events | Counts):
-            bins = self._binned(
-                self._even_edges(self._bin_count()) if isinstance(data, Events) else None, count
-            )
-            rng = np.random.default_rng(self._seed)
-            fit = goodness.of_counts(bins["observed"][1], bins["expected"][1], unknowns, rng)
+        shown, sigmas = shown_form(data, self._landmarks), None
+        if isinstance(shown, Counts):
+            [expected] = self._at_draws([intensity.in_bins(shown.lower, shown.upper)], count)
         else:
-            sigma = pt.broadcast_to(self._spectrum.sigma, len(data))
-            expected, sigmas = self._at_draws([intensity.density(as_input(data.x)), sigma], count)
-            columns = {
-                "lower": data.x,
-                "upper": data.x,
-                "observed": data.y,
-                "sigma": sigmas.mean(0),
-            }
-            bins = {name: ("bin", values) for name, values in columns.items()}
-            bins["expected"] = (("sample", "bin"), expected)
-            fit = goodness.of_measurements(data.y, expected, sigmas, unknowns, data.sigma is None)
-        return xr.Dataset(
-            {"density": (("sample", "component", "x"), np.stack(curves, axis=1)), **bins},
-            coords={"component": [str(label) for label in labels], "x": x},
-            attrs={"kind": type(data).__name__.lower(), **fit},
-        )
+            sigma = pt.broadcast_to(self._spectrum.sigma, len(shown))
+            expected, sigmas = self._at_draws([intensity.density(as_input(shown.x)), sigma], count)
+        named, rng = dict(zip(labels, curves, strict=True)), np.random.default_rng(self._seed)
+        return assembled(data, x, named, shown, expected, sigmas, unknowns, rng)
 
     def _grid(self) -> np.ndarray:
-        """Even over the range, dense through each peak, and on both sides of each break."""
-        low, high = self.data.range
-        through = [c + w * np.sinh(np.linspace(-3.4, 3.4, 161)) for c, w in self._landmarks]
-        sides = [np.nextafter(self._spectrum.intensity.breaks, way) for way in (-np.inf, np.inf)]
-        x = np.concatenate([np.linspace(low, high, 801), *through, *sides])
-        return np.unique(np.clip(x, low, high))
+        """With points on both sides of each break, and through the features of formulas."""
+        intensity = self._spectrum.intensity
+        more = [np.nextafter(intensity.breaks, way) for way in (-np.inf, np.inf)]
+        for draws in self._at_draws(intensity.knots, 9) if self._spectrum.doubts else ():
+            knots = np.median(draws, axis=0)
+            more.append(np.linspace(knots[:-1], knots[1:], 8).ravel())
+        return grid(self.data, self._landmarks, *more)
 
-    def _bin_count(self) -> int:
-        """More bins for more events, and enough to show the narrowest peak if they can fill them."""
-        low, high = self.data.range
-        usual = 2.5 * len(self.data) ** (1 / 3) + 10
-        for_peaks = (high - low) / self._landmarks[:, 1].min(initial=np.inf)
-        return int(max(min(usual, 150), min(for_peaks, len(self.data) / 20, 1000)))
 
-    def _even_edges(self, bins: int) -> list[np.ndarray]:
-        lengths = np.diff(self.data.intervals).ravel()
-        counts = np.maximum(1, np.round(bins * lengths / lengths.sum())).astype(int)
-        return [
-            np.linspace(*ends, n + 1) for ends, n in zip(self.data.intervals, counts, strict=True)
-        ]
+def _counted(data: Counts, expected: np.ndarray) -> dict[str, tuple]:
+    """The part of a prediction that is about bins."""
+    columns = {"lower": data.lower, "upper": data.upper, "observed": data.counts}
+    return {n: ("bin", v) for n, v in columns.items()} | {"expected": (("sample", "bin"), expected)}
 
-    def _binned(
-        self, pieces: list[np.ndarray] | None, count: int | None = None
-    ) -> dict[str, tuple]:
-        data = self.data
-        if isinstance(data, Counts):
-            lower, upper, observed = data.lower, data.upper, data.counts
-        else:
-            pieces = [on_lattice(edges, rounding_step(data.values)) for edges in pieces]
-            lower, upper = (np.concatenate([e[s] for e in pieces]) for s in (np.s_[:-1], np.s_[1:]))
-            observed = np.concatenate([np.histogram(data.values, edges)[0] for edges in pieces])
-        graph = self._spectrum.expected_counts(lower, upper)
-        [expected] = self._at_draws([graph], count or self._default.sizes["sample"])
-        columns = {"lower": lower, "upper": upper, "observed": observed}
-        return {n: ("bin", v) for n, v in columns.items()} | {
-            "expected": (("sample", "bin"), expected)
-        }
+
+def assembled(
+    data: SpectrumData,
+    x: np.ndarray,
+    curves: Mapping[str, np.ndarray],
+    shown: Counts | Measurements,
+    expected: np.ndarray,
+    sigmas: np.ndarray | None,
+    unknowns: int,
+    rng: np.random.Generator,
+) -> xr.Dataset:
+    """A prediction, from rows of ``curves`` at ``x`` and of what is expected of ``shown``."""
+    if isinstance(shown, Counts):
+        bins = _counted(shown, expected)
+        fit = goodness.of_counts(shown.counts, expected, unknowns, rng)
+    else:
+        assert sigmas is not None
+        columns = {"lower": shown.x, "upper": shown.x, "observed": shown.y, "sigma": sigmas.mean(0)}
+        bins = {name: ("bin", values) for name, values in columns.items()}
+        bins["expected"] = (("sample", "bin"), expected)
+        fit = goodness.of_measurements(shown.y, expected, sigmas, unknowns, shown.sigma is None)
+    return xr.Dataset(
+        {"density": (("sample", "component", "x"), np.stack([*curves.values()], axis=1)), **bins},
+        coords={"component": [str(label) for label in curves], "x": x},
+        attrs={"kind": type(data).__name__.lower(), **fit},
+    )
+
+
+def grid(data: SpectrumData, landmarks: np.ndarray, *more: np.ndarray) -> np.ndarray:
+    """Even over the range, and dense through each peak, given by a row of position and width."""
+    through = [c + w * np.sinh(np.linspace(-3.4, 3.4, 161)) for c, w in landmarks]
+    x = np.concatenate([np.linspace(*data.range, 801), *through, *more])
+    return np.unique(np.clip(x[np.isfinite(x)], *data.range))
+
+
+def shown_form(data: SpectrumData, landmarks: np.ndarray) -> Counts | Measurements:
+    """Events get more bins if they are more, and enough for the narrowest peak if they can."""
+    if not isinstance(data, Events):
+        return data
+    usual = 2.5 * len(data) ** (1 / 3) + 10
+    for_peaks = np.ptp(data.range) / landmarks[:, 1].min(initial=np.inf)
+    return histogram(data, int(max(min(usual, 150), min(for_peaks, len(data) / 20, 1000))))

@@ -1,8 +1,10 @@
-"""Events that were rounded before they were stored, and so lie on a lattice."""
+"""Histograms of events, which may have been rounded before they were stored."""
 
 from typing import NamedTuple
 
 import numpy as np
+
+from bayeslogic.spectrum.data import Counts, Events
 
 _SAMPLE = 4096
 _TELLING_TIES = 5
@@ -28,10 +30,23 @@ def rounding_step(values: np.ndarray) -> Lattice:
 
 
 def on_lattice(edges: np.ndarray, lattice: Lattice) -> np.ndarray:
-    """Inner edges moved to halfway between lattice points, so that bins do not beat against them."""
+    """Inner edges moved to halfway between lattice points, lest the bins beat against them."""
     step, origin = lattice
     if not step:
         return edges
     moved = origin + step * (np.floor((edges[1:-1] - origin) / step) + 0.5)
     inner = moved[(moved > edges[0] + step / 2) & (moved < edges[-1] - step / 2)]
     return np.unique([edges[0], *inner, edges[-1]])
+
+
+def histogram(events: Events, bins: int) -> Counts:
+    """The events in about so many even bins, none of which lies in a gap of the range."""
+    lengths, lattice = np.diff(events.intervals).ravel(), rounding_step(events.values)
+    shares = np.maximum(1, np.round(bins * lengths / lengths.sum())).astype(int)
+    pieces = [
+        on_lattice(np.unique(np.linspace(*ends, n + 1)), lattice)
+        for ends, n in zip(events.intervals, shares, strict=True)
+    ]
+    counts = [np.append(np.histogram(events.values, edges)[0], 0) for edges in pieces]
+    every, edges = np.concatenate(counts)[:-1], np.concatenate(pieces)
+    return Counts(every, edges, events.intervals, label=events.label, unit=events.unit)

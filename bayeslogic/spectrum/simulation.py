@@ -12,7 +12,7 @@ from bayeslogic.errors import ModelError, TooLargeError
 from bayeslogic.spectrum.data import Counts, Events, Measurements
 from bayeslogic.spectrum.data.arrays import frozen
 from bayeslogic.spectrum.data.ranges import within
-from bayeslogic.spectrum.likelihood import as_input
+from bayeslogic.spectrum.intensity import as_input
 from bayeslogic.spectrum.spectrum import Spectrum, SpectrumData
 
 type Evaluate = Callable[..., list[np.ndarray]]
@@ -29,8 +29,8 @@ _PROBES = np.array([0.05, 0.95])
 class Simulation:
     """The graphs that simulating one spectrum takes, built once."""
 
-    def __init__(self, name: str, spectrum: Spectrum) -> None:
-        self._name, self._spectrum, self._data = name, spectrum, spectrum.data
+    def __init__(self, spectrum: Spectrum) -> None:
+        self._name, self._spectrum, self._data = spectrum.name, spectrum, spectrum.data
         self._edges, self._points = pt.dvector(), pt.dvector()
         self._is_valid = reduce(pt.and_, spectrum.conditions, pt.as_tensor(np.array(True)))
 
@@ -53,7 +53,7 @@ class Simulation:
     def _graphs(self) -> list[TensorVariable]:
         spectrum, data = self._spectrum, self._data
         if isinstance(data, Counts):
-            return [spectrum.expected_counts(data.lower, data.upper)]
+            return [spectrum.intensity.in_bins(data.lower, data.upper)]
         if isinstance(data, Measurements):
             return [spectrum.intensity.density(as_input(data.x)), spectrum.sigma]
         return [spectrum.intensity.counts(self._edges), spectrum.intensity.density(self._points)]

@@ -13,10 +13,12 @@ from bayeslogic.declare import Jeffreys, Likelihood
 from bayeslogic.errors import InputError
 from bayeslogic.shapes import Component, Shape
 from bayeslogic.shapes.base import scalar
-from bayeslogic.spectrum import likelihood
+from bayeslogic.shapes.smeared import Resolution
+from bayeslogic.spectrum import accuracy, likelihood
 from bayeslogic.spectrum.data import Counts, Events, Measurements
-from bayeslogic.spectrum.intensity import Intensity
-from bayeslogic.spectrum.likelihood import EventSlots, as_input
+from bayeslogic.spectrum.detector import Efficiency, Response, detected
+from bayeslogic.spectrum.intensity import LOG_OF_ZERO, as_input
+from bayeslogic.spectrum.likelihood import EventSlots
 
 type SpectrumData = Events | Counts | Measurements
 
@@ -36,6 +38,16 @@ class Spectrum:
     noise
         For ``Measurements``: a standard deviation, added in quadrature to their own. If they have
         none and this is not given, it becomes the unknown ``<name>_noise``.
+    resolution
+        The sigma of a Gaussian with which every shape is convolved: a number, a variable, or a
+        function of the true x. To blur only some components, use ``shapes.Smeared``.
+    efficiency
+        The share of events that is seen: a number or variable, a curve ``(x, values)`` that is
+        interpolated linearly, or a function of x. Yields then include the events that were missed.
+    response
+        For ``Counts``: ``(matrix, true_edges)``, where ``matrix[i, j]`` is the chance that an event
+        in true bin j is counted in bin i; or the matrix alone if the true bins are the data's.
+        Shapes, yields and the efficiency then refer to the true bins.
     """
 
     def __init__(
@@ -45,19 +57,27 @@ class Spectrum:
         *,
         observed: SpectrumData,
         noise: TensorLike | None = None,
+        resolution: Resolution | None = None,
+        efficiency: Efficiency | None = None,
+        response: Response | None = None,
     ) -> None:
         _check(name, components, observed, noise)
-        self.data = observed
-        self.intensity = intensity = Intensity(components, observed.range)
+        self.name, self.data = name, observed
+        intensity = detected(components, observed, resolution, efficiency, response)
+        self.intensity, self.doubts = intensity, intensity.doubts
+        if self.doubts:
+            accuracy.check_under_prior(name, self.doubts)
         self.slots: EventSlots | None = None
         self.sigma: TensorVariable | None = None
         conditions, gauge = intensity.conditions, None
         if isinstance(observed, Events):
             logp, self.slots, gauge = likelihood.of_events(intensity, observed)
+            if intensity.may_vanish:
+                logp = pt.switch(logp > LOG_OF_ZERO / 1e20, logp, -np.inf)
             if intensity.may_be_negative:
                 conditions += [intensity.total >= 0, intensity.is_nowhere_negative()]
         elif isinstance(observed, Counts):
-            expected = self.expected_counts(observed.lower, observed.upper)
+            expected = intensity.in_bins(observed.lower, observed.upper)
             logp = likelihood.of_counts(expected, observed)
             if intensity.may_be_negative:
                 conditions.append(pt.all(expected >= 0))
@@ -72,9 +92,6 @@ class Spectrum:
             logp = pt.switch(reduce(pt.and_, conditions), logp, -np.inf)
         annotate(Likelihood(name, logp), self, gauge)
 
-    def expected_counts(self, lower: np.ndarray, upper: np.ndarray) -> TensorVariable:
-        return likelihood.expected_counts(self.intensity, lower, upper)
-
 
 def spectra_of(blueprint: Blueprint) -> dict[str, Spectrum]:
     """The model's spectra, by name."""
@@ -83,7 +100,11 @@ def spectra_of(blueprint: Blueprint) -> dict[str, Spectrum]:
 
 def noise_prior(name: str, data: Measurements) -> TensorVariable:
     """The default for an unknown noise: every decade alike, up to ten times the size of y."""
-    return Jeffreys(name, 1e-9 * typical_size(data), 10 * typical_size(data))
+    return Jeffreys(name, *noise_ends(data))
+
+
+def noise_ends(data: Measurements) -> tuple[float, float]:
+    return 1e-9 * typical_size(data), 10 * typical_size(data)
 
 
 def typical_size(data: Measurements) -> float:

@@ -1,0 +1,43 @@
+"""Where to start the search among many or very narrow peaks. A start is no part of the prior."""
+
+import numpy as np
+
+from bayeslogic.spectrum.bumps import Profile
+from bayeslogic.spectrum.data import Events
+from bayeslogic.spectrum.spectrum import SpectrumData
+
+FEW_PEAKS = 3
+_FINDABLE = 300
+"""Climbs from the prior find a peak in a window of up to so many of its widths."""
+
+
+def starts(data: SpectrumData, windows: list[tuple[float, float]]) -> dict[str, float]:
+    """Rough values by name; none where the search does well without them."""
+    is_few = len(windows) <= FEW_PEAKS
+    if is_few and (not windows or isinstance(data, Events) or len(data) < _FINDABLE):
+        return {}
+    profile = Profile.of(data)
+    bumps = [profile.best_between(*window) for window in windows]
+    pairs = zip(bumps, windows, strict=True)
+    if is_few and not any(b.sigmas > 5 and np.ptp(w) > _FINDABLE * b.width for b, w in pairs):
+        return {}
+    values: dict[str, float] = {}
+    for number, bump in enumerate(bumps, 1):
+        own = {"yield": bump.size, "position": bump.position, "width": bump.width}
+        values |= {f"peak{number}_{name}": value for name, value in own.items()}
+    return values | _of_background(profile)
+
+
+def _of_background(profile: Profile) -> dict[str, float]:
+    low, high = profile.lower[0], profile.upper[-1]
+    levels = profile.levels(8)
+    left, right = np.maximum(np.abs(levels).reshape(2, -1).mean(axis=1), 1e-300)
+    fall = np.clip(np.log(left / right), -30, 30)
+    values: dict[str, float] = {
+        "background_yield": levels.mean() * (high - low),
+        "background_rate": 2 * fall / (high - low),
+        "background_slope": np.clip(2 * (right - left) / (right + left), -0.9, 0.9),
+    }
+    if low > 0:
+        values["background_index"] = fall / np.log((low + 3 * high) / (3 * low + high))
+    return values

@@ -1,0 +1,19 @@
+"""Graphs of shapes and spectra, evaluated without compiling."""
+
+import numpy as np
+
+from bayeslogic.compiled.blueprint import Blueprint
+from bayeslogic.compiled.program import Program
+from bayeslogic.compiled.values import values_at
+
+
+def value(graph, given=None):
+    rows = {key: np.asarray(each, float)[None] for key, each in (given or {}).items()}
+    return Program({}).run([graph], rows)[0][0][0]
+
+
+def log_likelihood(model, **unknowns):
+    """The sum of the model's spectra at these values."""
+    blueprint = Blueprint.of(model)
+    rows = {name: np.asarray(each, float)[None] for name, each in unknowns.items()}
+    return sum(each[0] for each in values_at(blueprint, [*blueprint.likelihoods.values()], rows))
