@@ -1,8 +1,11 @@
+import math
+
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 import pytest
 from answers import answer
+from pytensor import wrap_py
 from scipy import integrate as scipy_integrate
 from scipy import special, stats
 
@@ -205,6 +208,10 @@ def test_ratio_has_quantiles_but_no_mean():
     assert stats.cauchy.cdf(result.upper_limit("ratio", 0.9)) == bulk(0.9)
 
 
+def test_three_that_add_up_to_zero():
+    agrees(fit(lambda: pm.ZeroSumNormal("x", shape=3)), "x[0]", stats.norm(0, np.sqrt(2 / 3)))
+
+
 def test_ordered_pair():
     result = fit(lambda: pm.Normal("x", [0, 1], 1, transform=pm.distributions.transforms.ordered))
     assert result.log_z == bulk(stats.norm.logcdf(0.5**0.5))
@@ -222,6 +229,15 @@ def test_mistyped_probability_is_refused():
 
     with pytest.raises(bl.ModelError, match="'b' has an invalid parameter"):
         fit(declare)
+
+
+def test_an_operation_that_raises_far_out_is_a_refusal():
+    @wrap_py(itypes=[pt.dscalar], otypes=[pt.dscalar])
+    def black_box(x):
+        return np.array(math.exp(x))
+
+    with pytest.raises(bl.TooLargeError, match="OverflowError"):
+        fit(lambda: pm.Normal("y", black_box(pm.Normal("x")), observed=1))
 
 
 def test_what_suits():

@@ -302,7 +302,13 @@ def _looped(node: Apply, inputs: list[Any]) -> list[Any]:
             for each, value in zip(node.inputs, inputs, strict=True)
         ]
         cells: list[list[Any]] = [[None] for _ in node.outputs]
-        node.op.perform(node, row, cells)
+        try:
+            node.op.perform(node, row, cells)
+        except (ArithmeticError, IndexError, NotImplementedError, ValueError) as error:
+            raise TooLargeError(
+                f"The exact engines try the whole range of the unknowns, but {node.op} fails there "
+                f"with {error!r}. Let it return NaN instead, or use method='auto'."
+            ) from error
         for column, (cell,) in zip(columns, cells, strict=True):
             column.append(cell)
     if any(len({np.shape(cell) for cell in column}) > 1 for column in columns):

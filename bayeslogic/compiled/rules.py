@@ -15,6 +15,7 @@ from pytensor.raise_op import CheckAndRaise
 from pytensor.tensor import basic, math, special, subtensor
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
+from pytensor.tensor.extra_ops import CumOp
 from pytensor.tensor.linalg import SolveTriangular
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.shape import Reshape, Shape, Shape_i, SpecifyShape
@@ -166,6 +167,11 @@ def _join(op: basic.Join, node: Apply) -> Rule:
 
 
 @rule.register
+def _running(op: CumOp, node: Apply) -> Rule:
+    return partial(np.cumsum if op.mode == "add" else np.cumprod, axis=op.axis + 1)
+
+
+@rule.register
 def _dot(op: math.Dot, node: Apply) -> Rule:
     return partial(np.matmul, dtype=np.result_type(node.outputs[0].dtype, np.int64))
 
@@ -205,11 +211,16 @@ def _blockwise(op: Blockwise, node: Apply) -> Rule | None:
 def _random(op: RandomVariable, node: Apply) -> Rule | None:
     # Densities mention the distributions that they are made of, but only for their shapes.
     def blank(rng: object, size: Any, *parameters: np.ndarray) -> np.ndarray:
-        cores = zip(parameters, op.ndims_params, strict=True)
-        implied = np.broadcast_shapes(*(each.shape[1 : each.ndim - core] for each, core in cores))
-        return np.zeros((1, *(implied if size[0] is None else common(size))), op.dtype)
+        shapes = []
+        sizes: dict[str, int] = {}
+        for each, core in zip(parameters, op.inputs_sig, strict=True):
+            shapes.append(each.shape[1 : each.ndim - len(core)])
+            sizes.update(zip(core[::-1], each.shape[::-1], strict=False))
+        batch = np.broadcast_shapes(*shapes) if size[0] is None else common(size)
+        return np.zeros((1, *batch, *(sizes[axis] for axis in op.output_sig)), op.dtype)
 
-    return None if op.ndim_supp else blank
+    is_implied = set(op.output_sig) <= {axis for core in op.inputs_sig for axis in core}
+    return blank if is_implied else None
 
 
 class Lookup:

@@ -15,6 +15,8 @@ _GAPS = np.diff(NODES)
 _REACH = np.maximum(np.append(_GAPS, 0), np.append(0, _GAPS))
 _TRIPLES = (np.arange(ORDER) - 1).clip(0, ORDER - 3)
 """The first of the three nodes whose parabola speaks for each node."""
+_ASTRONOMICAL = -1e12
+"""Beside a log density this low, a zero comes from overflow or rounding, and is no cut."""
 _SECTIONS = np.linspace(0, 1, 9)
 
 
@@ -64,9 +66,9 @@ def evaluate(integrand: Integrand, boxes: Boxes) -> tuple[Cells, Boxes]:
     low, high = (end.reshape(-1, *(1,) * d, d) for end in boxes[:2])
     points = np.where(unit == 1, high, low + (high - low) * unit)
     logs, values = _at(integrand, points, boxes.sheet)
-    # Beside an overflow the log density is already astronomically low: that is no cut.
     ends = [
-        np.diff(logs > -np.inf, axis=a) & np.diff(logs > -1e30, axis=a) for a in range(1, d + 1)
+        np.diff(logs > -np.inf, axis=a) & np.diff(logs > _ASTRONOMICAL, axis=a)
+        for a in range(1, d + 1)
     ]
     cut = np.any([each.reshape(len(logs), -1).any(axis=1) for each in ends], axis=0)
     shares = np.ones(logs.shape)
@@ -185,14 +187,18 @@ def _hidden(logs: np.ndarray) -> np.ndarray:
     # The peak of each line, and then the peak of those: this follows a slanting ridge.
     crests = [(line + rise).max(axis=-1) for line, rise in zip(lines, rises, strict=True)]
     height = np.max([(c + _rise(c)).max(axis=-1) if c.ndim > 1 else c for c in crests], axis=0)
-    hidden = []
-    for line, rise, crest in zip(lines, rises, crests[::-1], strict=True):
-        # An axis is at fault if its own lines, or the crests of the other axis's, rise unseen.
-        is_near = logs.max(axis=nodes) - 30 <= (line + 2 * rise).T
-        unseen = (rise * is_near.T).max(axis=nodes)
-        unseen = np.maximum(unseen, _rise(crest).max(axis=-1)) if crest.ndim > 1 else unseen
-        hidden.append(np.where(_is_ragged(line), np.inf, np.where(unseen > 1, height, -np.inf)))
-    return np.stack(hidden, axis=1)
+    top = logs.max(axis=nodes)
+    near = [((line + 2 * rise).T >= top - 30).T for line, rise in zip(lines, rises, strict=True)]
+    unseen = np.stack([(r * n).max(axis=nodes) for r, n in zip(rises, near, strict=True)], axis=1)
+    is_at_fault = unseen > 1
+    if len(nodes) == 2:
+        # Crests are only worth following once their own lines are resolved.
+        along = np.stack([_rise(crest).max(axis=-1) for crest in crests[::-1]], axis=1)
+        is_at_fault |= (along > 1) & ~is_at_fault[:, ::-1]
+    hidden = np.where(is_at_fault, height[:, None], -np.inf)
+    hidden[np.stack([_is_ragged(line) for line in lines], axis=1)] = np.inf
+    hidden[(top < _ASTRONOMICAL) & np.isinf(logs).any(axis=nodes)] = -np.inf
+    return hidden
 
 
 def _rise(logs: np.ndarray) -> np.ndarray:

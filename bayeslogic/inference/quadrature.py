@@ -194,7 +194,7 @@ class _Axes:
         affordable = (problem.budget / 10 / problem.sheets) ** (1 / problem.ndim) / ORDER
         count = int(np.clip(affordable, 4, 512 if problem.ndim == 1 else 12))
         outer = np.array([3, *range(6, 100, 6)])
-        edges = np.concatenate([-outer[::-1], np.linspace(-1.8, 1.8, count + 1), outer])
+        edges = np.concatenate([-outer[::-1], 1.8 / count * np.arange(-count, count + 1, 2), outer])
         return np.array([low, *edges[(edges > low + 0.1) & (edges < high - 0.1)], high])
 
     def _end(self, axis: int, sign: int, reach: float) -> float:
