@@ -188,7 +188,7 @@ def _hidden(logs: np.ndarray) -> np.ndarray:
     crests = [(line + rise).max(axis=-1) for line, rise in zip(lines, rises, strict=True)]
     height = np.max([(c + _rise(c)).max(axis=-1) if c.ndim > 1 else c for c in crests], axis=0)
     top = logs.max(axis=nodes)
-    near = [((line + 2 * rise).T >= top - 30).T for line, rise in zip(lines, rises, strict=True)]
+    near = [(top - 30 <= (line + 2 * rise).T).T for line, rise in zip(lines, rises, strict=True)]
     unseen = np.stack([(r * n).max(axis=nodes) for r, n in zip(rises, near, strict=True)], axis=1)
     is_at_fault = unseen > 1
     if len(nodes) == 2:
