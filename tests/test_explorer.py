@@ -13,11 +13,12 @@ from hypothesis import strategies as st
 import bayeslogic as bl
 from bayeslogic import models, progress
 from bayeslogic.compiled import kernels
-from bayeslogic.explorer import spectrum
+from bayeslogic.explorer import selection, spectrum
 from bayeslogic.explorer.choice import Choice, Peak
 from bayeslogic.explorer.factory import FactoryState
 from bayeslogic.explorer.priors import FAMILIES, Prior
 from bayeslogic.explorer.spectrum import SpectrumState
+from bayeslogic.spectrum.rounding import histogram
 
 SPECTRUM = Path(__file__).parents[1] / "examples" / "spectrum.csv"
 EVENTS = bl.read_events(SPECTRUM, range=(100, 160))
@@ -82,7 +83,7 @@ def test_old_results_and_data_are_let_go():
     state, held = SpectrumState(EVENTS, peaks=[125], seed=1), []
     for low in (101, 102, 103):
         state.set_range((low, 160))
-        held.append([weakref.ref(state.result), weakref.ref(state.settings.data)])
+        held.append([weakref.ref(state.result), weakref.ref(state.settings.selection.data)])
     state.wait()
     gc.collect()
     assert [[each() is not None for each in pair] for pair in held] == [[0, 0], [0, 0], [1, 1]]
@@ -200,6 +201,16 @@ def test_each_family_is_the_same_prior_in_the_code(unfitted, family):
     assert written.str_repr() == own.str_repr()
 
 
+@pytest.mark.parametrize("step", [1e-9, 0.5])
+def test_very_many_events_are_binned_for_the_preview_alone(monkeypatch, step):
+    monkeypatch.setattr(selection, "MANY_EVENTS", 100)
+    events = bl.Events(np.round(EVENTS.values / step) * step, (100, 160), exclude=(120, 130))
+    chosen = selection.Source(events, {}, {}).select((90, 150))
+    assert chosen.data.difference(events.restrict((90, 150))) is None
+    assert chosen.sketch.intervals.tolist() == [[100, 120], [130, 150]]
+    assert chosen.sketch.difference(histogram(chosen.data, 150)) is None
+
+
 def test_pins_of_another_range_are_other_data(unfitted):
     explorer = bl.explore(EVENTS)
     state = explorer.state
@@ -212,7 +223,7 @@ def test_pins_of_another_range_are_other_data(unfitted):
     assert state.pinned is None
     assert "100 to 160, is other data" in explorer._pins.value
     state.restore(first)
-    assert (state.settings.data.range, state.settings.choice.peaks) == ((100, 160), ())
+    assert (state.settings.sketch.range, state.settings.choice.peaks) == ((100, 160), ())
 
 
 @pytest.mark.parametrize(
@@ -252,8 +263,9 @@ def test_an_earlier_fit_is_marked_as_stale_from_the_moment_of_a_change():
 
 
 def test_sliders_start_at_the_defaults_and_the_code_follows_them():
-    explorer = bl.explore(models.diagnostic_test, prevalence=(1e-4, 0.5), results=["+", "+"])
-    assert explorer.state.settings == {"prevalence": 0.001}
+    sliders = {"prevalence": (1e-4, 0.5), "sensitivity": (0, 1)}
+    explorer = bl.explore(models.diagnostic_test, results=["+", "+"], **sliders)
+    assert explorer.state.settings == {"prevalence": 0.001, "sensitivity": 0.95}
     explorer._sliders["prevalence"].value = 0.02
     by_hand = 0.02 * 0.95**2 / (0.02 * 0.95**2 + 0.98 * 0.02**2)
     assert explorer.result.prob("sick") == pytest.approx(by_hand)

@@ -40,7 +40,7 @@ class Slider:
         is_whole = all(isinstance(x, Integral) for x in ends) and not isinstance(default, float)
         kind = int if is_whole else float
         middle = math.sqrt(low * high) if _is_wide(low, high) else (low + high) / 2
-        start = default if isinstance(default, Real) and low <= default <= high else middle
+        start = default if isinstance(default, int | float) and low <= default <= high else middle
         return cls(kind(low), kind(high), kind(start), is_whole)
 
     @property

@@ -3,71 +3,32 @@
 import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pymc as pm
 
-from bayeslogic.errors import InputError, unknown_name
+from bayeslogic.errors import unknown_name
 from bayeslogic.explorer import script
 from bayeslogic.explorer.choice import Choice, Interval, Peak, Where
 from bayeslogic.explorer.priors import Prior
+from bayeslogic.explorer.selection import Source
+from bayeslogic.explorer.settings import Pin, Settings
 from bayeslogic.explorer.state import Shown, Snapshot, State, Step
 from bayeslogic.inference.compare import compare
 from bayeslogic.inference.infer import infer
 from bayeslogic.inference.preview import preview
 from bayeslogic.models.spectral_fit import BACKGROUNDS, SHAPES, _choice, _windows
 from bayeslogic.results.comparison import Comparison
-from bayeslogic.spectrum.data.ranges import as_intervals
-from bayeslogic.spectrum.readers import read_spectrum
-from bayeslogic.spectrum.spectrum import SpectrumData, check_data
+from bayeslogic.spectrum.spectrum import SpectrumData
 
 ALL_PEAKS = "all peaks"
 PRECISION = 0.03
 """Of each ln Z. A few per cent in the odds is finer than anyone reads them while clicking."""
 _NEAR = 0.015
 """A click within this share of the range from a peak's mark removes it."""
-
-
-@dataclass(frozen=True)
-class Pin:
-    """A model kept for comparison. ``intervals`` tell which data it describes."""
-
-    choice: Choice
-    range: Interval | None
-    intervals: list[list[float]]
-
-
-@dataclass(frozen=True, eq=False)
-class Settings:
-    """``data`` is the part in ``range``. ``chosen`` remembers peaks that lie outside it too."""
-
-    data: SpectrumData
-    range: Interval | None
-    chosen: Choice
-    pins: Mapping[str, Pin] = field(default_factory=dict)
-
-    @cached_property
-    def choice(self) -> Choice:
-        """What is fitted."""
-        inside = tuple(peak for peak in self.chosen.peaks if peak.lies_in(self.data.range))
-        return replace(self.chosen, peaks=inside)
-
-    @cached_property
-    def model(self) -> pm.Model:
-        return self.choice.model(self.data)
-
-    @property
-    def rivals(self) -> dict[str, Choice]:
-        return self.choice.rivals(self.data.range)
-
-    @property
-    def comparable(self) -> dict[str, Choice]:
-        """The pinned models of the current data. Those of another range describe other data."""
-        here = self.data.intervals.tolist()
-        return {name: pin.choice for name, pin in self.pins.items() if pin.intervals == here}
 
 
 class SpectrumState(State[Settings]):
@@ -89,14 +50,14 @@ class SpectrumState(State[Settings]):
         variables: Mapping[str, object] | None = None,
         **reading: Any,
     ) -> None:
-        self.whole, self._name, self._loading = _opened(subject, reading, variables or {})
-        range, data = self._restricted(range)
+        self._source = Source(subject, reading, variables or {})
+        selection = self._source.select(range)
         kinds = _choice("shape", shape, [*SHAPES]), _choice("background", background, BACKGROUNDS)
-        choice = Choice(tuple(map(Peak, _checked(peaks, data))), *kinds)
+        choice = Choice(tuple(map(Peak, _checked(peaks, selection.sketch))), *kinds)
         for name, prior in (priors or {}).items():
             choice = choice.with_prior(name, Prior.of(prior))
         self._pins_made = 0
-        super().__init__(_valid(Settings(data, range, choice)), seed)
+        super().__init__(_valid(Settings(selection, choice)), seed)
 
     @property
     def odds(self) -> Comparison | None:
@@ -110,32 +71,32 @@ class SpectrumState(State[Settings]):
 
     def set_range(self, range: Interval | None) -> None:
         """Fit this part of the data, or with None, all of it."""
-        if range != self.settings.range:
-            range, data = self._restricted(range)
-            self._change(range=range, data=data)
+        selection = self._source.select(range)
+        if selection.range != self.settings.selection.range:
+            self._change(selection=selection)
 
     def widen(self) -> None:
         """Make the range three times as wide, as far as the data reach."""
-        (low, high), (first, last) = self.settings.data.range, self.whole.range
+        (low, high), (first, last) = self.settings.sketch.range, self._source.whole.range
         ends = self.rounded(2 * low - high), self.rounded(2 * high - low)
         self.set_range((max(ends[0], min(first, low)), min(ends[1], max(last, high))))
 
     def rounded(self, x: float) -> float:
         """A position of the mouse, without the digits that mean nothing."""
-        return round(float(x), 3 - math.floor(math.log10(np.ptp(self.settings.data.range))))
+        return round(float(x), 3 - math.floor(math.log10(np.ptp(self.settings.sketch.range))))
 
     def toggle_peak(self, x: float) -> None:
         """Remove the peak whose mark is at ``x``, or else add one there."""
-        peaks, reach = self.settings.choice.peaks, _NEAR * np.ptp(self.settings.data.range)
+        peaks, reach = self.settings.choice.peaks, _NEAR * np.ptp(self.settings.sketch.range)
         nearest = min(peaks, key=lambda peak: abs(peak.centre - x), default=None)
         if nearest and abs(nearest.centre - x) <= reach:
             self._choose(peaks=tuple(peak for peak in peaks if peak is not nearest))
         else:
-            self._choose(peaks=(*peaks, *map(Peak, _checked([x], self.settings.data))))
+            self._choose(peaks=(*peaks, *map(Peak, _checked([x], self.settings.sketch))))
 
     def set_peaks(self, peaks: Sequence[Where]) -> None:
         """Replace the peaks in the range. One that stays, or that alone moves, keeps its priors."""
-        wheres, old = _checked(peaks, self.settings.data), self.settings.choice.peaks
+        wheres, old = _checked(peaks, self.settings.sketch), self.settings.choice.peaks
         priors = {peak.where: peak.priors for peak in old}
         gone, new = [w for w in priors if w not in wheres], [w for w in wheres if w not in priors]
         if len(gone) == len(new) == 1:
@@ -156,24 +117,16 @@ class SpectrumState(State[Settings]):
         """Change the background's shape, and forget the priors of parameters that it lacks."""
         bare = replace(self.settings.choice, others={})
         bare = replace(bare, background=_choice("background", background, BACKGROUNDS))
-        names = bare.model(self.settings.data).named_vars
+        names = bare.model(self.settings.sketch).named_vars
         others = {k: v for k, v in self.settings.choice.others.items() if k in names}
         self._choose(background=bare.background, others=others)
 
     def set_prior(self, name: str, prior: object) -> None:
         """Replace a prior by a number, a pair, or text such as "Normal(0, 1)"; None restores it."""
-        if name not in self.parameters:
-            raise unknown_name("parameter", name, self.parameters)
+        if name not in self.settings.parameters:
+            raise unknown_name("parameter", name, self.settings.parameters)
         choice = self.settings.choice.with_prior(name, None if prior is None else Prior.of(prior))
         self._choose(peaks=choice.peaks, others=choice.others)
-
-    @property
-    def parameters(self) -> list[str]:
-        """The names whose priors can be replaced."""
-        model = self.settings.model
-        known = {each.name for each in (*model.free_RVs, *model.deterministics)}
-        # The vectors that hold many peaks' parameters are replaced element by element.
-        return [n for n in model.named_vars if n in known and not n.startswith("peaks_")]
 
     def pin(self) -> str:
         """Keep the current model for comparison, and give its name."""
@@ -183,9 +136,8 @@ class SpectrumState(State[Settings]):
                 return name
         self._pins_made += 1
         name = f"fit {self._pins_made}"
-        self._change(
-            pins={**now.pins, name: Pin(now.choice, now.range, now.data.intervals.tolist())}
-        )
+        pin = Pin(now.choice, now.selection.range, now.sketch.intervals.tolist())
+        self._change(pins={**now.pins, name: pin})
         return name
 
     def unpin(self, name: str) -> None:
@@ -196,15 +148,14 @@ class SpectrumState(State[Settings]):
     def restore(self, name: str) -> None:
         """Go back to a pinned model and its range."""
         pin = self._pin(name)
-        range, data = self._restricted(pin.range)
-        self._change(range=range, data=data, chosen=pin.choice)
+        self._change(selection=self._source.select(pin.range), chosen=pin.choice)
 
     @property
     def code(self) -> str:
-        now, data, lines = self.settings, self._name, list(self._loading)
-        if now.range is not None:
-            data = f"{self._name}_in_range"
-            lines.append(f"{data} = {self._name}.restrict({now.range})")
+        now, data, lines = self.settings, self._source.name, list(self._source.lines)
+        if now.selection.range is not None:
+            data = f"{self._source.name}_in_range"
+            lines.append(f"{data} = {self._source.name}.restrict({now.selection.range})")
         lines += [f"model = {now.choice.source(data)}", f"fit = bl.infer(model, seed={self.seed})"]
 
         def comparison(target: str, first: list[str], models: Mapping[str, Choice]) -> list[str]:
@@ -220,11 +171,12 @@ class SpectrumState(State[Settings]):
 
     def _steps(self, settings: Settings) -> Iterator[tuple[str, Step]]:
         def glimpse() -> Shown | None:
-            rough = preview(settings.model, self.seed)
+            rough = preview(settings.sketch_model, self.seed)
             return None if rough is None else Shown.of(rough)
 
         def weigh(first: dict[str, pm.Model], choices: Mapping[str, Choice]) -> Comparison:
-            models = first | {name: each.model(settings.data) for name, each in choices.items()}
+            data = settings.selection.data
+            models = first | {name: each.model(data) for name, each in choices.items()}
             return compare(models, precision=PRECISION, seed=self.seed)
 
         def odds() -> Comparison | Exception:
@@ -252,22 +204,12 @@ class SpectrumState(State[Settings]):
         new = _valid(replace(self.settings, **changes))
         with self.lock:
             old, snapshot = self.snapshot, Snapshot(new)
-            if new.data is old.settings.data and new.choice == old.settings.choice:
+            is_same_data = new.selection is old.settings.selection
+            if is_same_data and new.choice == old.settings.choice:
                 snapshot = replace(snapshot, preview=old.preview, fit=old.fit, odds=old.odds)
-            if new.data is old.settings.data and new.comparable == old.settings.comparable:
+            if is_same_data and new.comparable == old.settings.comparable:
                 snapshot = replace(snapshot, pinned=old.pinned)
             self._request(snapshot)
-
-    def _restricted(self, range: Interval | None) -> tuple[Interval | None, SpectrumData]:
-        if range is None:
-            return None, self.whole
-        (low, high), *more = as_intervals("A range", range).tolist()
-        if more:
-            raise InputError(
-                f"The explorer's range is one (low, high) pair, but it is {range!r}. "
-                "For gaps, give it data.restrict(exclude=...)."
-            )
-        return (low, high), self.whole.restrict((low, high))
 
     def _pin(self, name: str) -> Pin:
         if name not in self.settings.pins:
@@ -276,32 +218,10 @@ class SpectrumState(State[Settings]):
 
 
 def _valid(settings: Settings) -> Settings:
-    _ = settings.model
+    _ = settings.sketch_model
     return settings
 
 
 def _checked(peaks: Sequence[Where], data: SpectrumData) -> list[Where]:
     _windows(peaks, data.range)
     return [(float(x[0]), float(x[1])) if len(x) > 1 else float(x[0]) for x in map(np.ravel, peaks)]
-
-
-def _opened(
-    subject: SpectrumData | str | os.PathLike[str],
-    reading: Mapping[str, Any],
-    variables: Mapping[str, object],
-) -> tuple[SpectrumData, str, list[str]]:
-    """The data, their name in the script, and the lines that give them that name."""
-    if isinstance(subject, str | os.PathLike):
-        given = [repr(os.fspath(subject)), *(f"{k}={v!r}" for k, v in reading.items())]
-        lines = [
-            "from bayeslogic.spectrum.readers import read_spectrum",
-            f"data = read_spectrum({', '.join(given)})",
-        ]
-        return read_spectrum(subject, **reading), "data", lines
-    check_data(subject)
-    if reading:
-        valid = "range", "peaks", "shape", "background", "priors", "seed"
-        raise unknown_name("option", next(iter(reading)), valid)
-    if name := script.name_of(subject, variables):
-        return subject, name, []
-    return subject, "data", ["# data is the spectrum that was given to bl.explore."]

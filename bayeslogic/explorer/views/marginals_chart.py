@@ -29,7 +29,7 @@ def figure(posterior: Posterior) -> tuple[list[Spec], Spec]:
         if chances := state_chances(posterior.belief, (name, index), variable, _MOST_BARS):
             trace = _bars({state: float(chance.true) for state, chance in chances.items()})
             across["type"] = "category"
-            up = {"title": {"text": "probability"}, "range": [0, 1.15]}
+            up: Spec = {"title": {"text": "probability"}, "range": [0, 1.15]}
         else:
             trace = _density(posterior.draws(label))
             up = {"showticklabels": False, "showgrid": False, "rangemode": "tozero"}

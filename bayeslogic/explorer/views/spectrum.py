@@ -10,8 +10,9 @@ import xarray as xr
 from bayeslogic.errors import InputError
 from bayeslogic.explorer.choice import Where
 from bayeslogic.explorer.priors import FAMILIES, FORMS
-from bayeslogic.explorer.spectrum import Settings, SpectrumState
-from bayeslogic.explorer.state import COMPILING, Shown, Snapshot
+from bayeslogic.explorer.settings import Settings
+from bayeslogic.explorer.spectrum import SpectrumState
+from bayeslogic.explorer.state import Shown, Snapshot
 from bayeslogic.explorer.views import spectrum_chart, words
 from bayeslogic.explorer.views.frame import FULL_LABEL, Explorer, row
 from bayeslogic.models.spectral_fit import BACKGROUNDS, SHAPES
@@ -21,7 +22,6 @@ _HELP = (
     "Drag across the plot to choose the range. Click to add a peak, and click its mark to remove "
     "it. Its bar shows where it may lie."
 )
-_QUICKLY_BINNED = 200_000
 
 
 class SpectrumExplorer(Explorer):
@@ -99,7 +99,7 @@ class SpectrumExplorer(Explorer):
             self._settings = snapshot.settings
             self._show_controls(snapshot.settings)
         if shown:
-            for name in set(self.state.parameters) - set(snapshot.settings.choice.priors):
+            for name in set(snapshot.settings.parameters) - set(snapshot.settings.choice.priors):
                 default = shown.posterior.variables[name].prior
                 self._prior_boxes[name].placeholder = default or "default"
         self._draw(snapshot, shown)
@@ -108,10 +108,10 @@ class SpectrumExplorer(Explorer):
     def _show_controls(self, settings: Settings) -> None:
         choice = settings.choice
         self._shape.value, self._background.value = choice.shape, choice.background
-        self._range.value = ", ".join(f"{end:.10g}" for end in settings.data.range)
+        self._range.value = ", ".join(f"{end:.10g}" for end in settings.sketch.range)
         self._peaks.value = ", ".join(map(str, choice.peaks))
-        self._priors.children = [self._prior_box(name) for name in self.state.parameters]
-        for name in self.state.parameters:
+        self._priors.children = [self._prior_box(name) for name in settings.parameters]
+        for name in settings.parameters:
             box = self._prior_boxes[name]
             box.value, box.placeholder = str(choice.priors.get(name, "")), "default"
         if self._pin_name.options != tuple(settings.pins):
@@ -128,7 +128,7 @@ class SpectrumExplorer(Explorer):
         return self._prior_boxes[name]
 
     def _draw(self, snapshot: Snapshot[Settings], shown: Shown | None) -> None:
-        data, curve = snapshot.settings.data, "out of date"
+        data, curve = snapshot.settings.sketch, "out of date"
         if shown:
             [spectrum] = shown.posterior.spectra.values()
             self._picture = data, spectrum.predict()
@@ -144,12 +144,10 @@ class SpectrumExplorer(Explorer):
     def _needs_bare_data(self, snapshot: Snapshot[Settings]) -> bool:
         if self._picture is None:
             return True
-        data, (drawn, prediction) = snapshot.settings.data, self._picture
-        if isinstance(snapshot.fit, Exception):
-            return drawn is not data or "density" in prediction
-        # Binning very many events here would only hold up the preview, which bins them too.
-        is_worth_it = len(data) <= _QUICKLY_BINNED or snapshot.stage.startswith(COMPILING)
-        return drawn is not data and is_worth_it
+        data, (drawn, prediction) = snapshot.settings.sketch, self._picture
+        return drawn is not data or (
+            isinstance(snapshot.fit, Exception) and "density" in prediction
+        )
 
 
 def _places(text: str) -> list[Where]:

@@ -3,12 +3,12 @@
 import numpy as np
 import xarray as xr
 
-from bayeslogic.explorer.spectrum import Settings
+from bayeslogic.explorer.settings import Settings
 from bayeslogic.explorer.views.chart import AXIS, BAND, BLUE, GRID, INK, Spec, curve, packed, plain
 from bayeslogic.results.plots.canvas import COLOURS
 from bayeslogic.results.plots.spectrum import _points, _vertical_scale, pulls
 from bayeslogic.spectrum.data import Counts, Events
-from bayeslogic.spectrum.rounding import on_lattice, rounding_step
+from bayeslogic.spectrum.rounding import histogram
 from bayeslogic.spectrum.spectrum import SpectrumData
 
 _MOST_ERROR_BARS = 300
@@ -18,17 +18,14 @@ _MARK = "#E69F00"
 
 def unfitted(data: SpectrumData) -> xr.Dataset:
     """The data alone, laid out as in a prediction."""
+    kind = type(data).__name__.lower()
     if isinstance(data, Events):
-        count = int(min(2.5 * len(data) ** (1 / 3) + 10, 300))
-        edges = on_lattice(np.linspace(*data.range, count + 1), rounding_step(data.values))
-        counts = np.histogram(data.values, edges)[0]
-        columns = {"lower": edges[:-1], "upper": edges[1:], "observed": counts}
-    elif isinstance(data, Counts):
+        data = histogram(data, int(min(2.5 * len(data) ** (1 / 3) + 10, 300)))
+    if isinstance(data, Counts):
         columns = {"lower": data.lower, "upper": data.upper, "observed": data.counts}
     else:
         sigma = np.zeros(len(data)) if data.sigma is None else data.sigma
         columns = {"lower": data.x, "upper": data.x, "observed": data.y, "sigma": sigma}
-    kind = type(data).__name__.lower()
     return xr.Dataset({k: ("bin", v) for k, v in columns.items()}, attrs={"kind": kind})
 
 
@@ -36,7 +33,7 @@ def figure(
     settings: Settings, prediction: xr.Dataset, fit: str, log: bool
 ) -> tuple[list[Spec], Spec]:
     """Traces and layout. ``fit`` names the curve: "fit", "preview" or "out of date"."""
-    data = settings.data
+    data = settings.sketch
     scale, y_label = _vertical_scale(data, prediction)
     x = (prediction["lower"].values + prediction["upper"].values) / 2
     y, errors = _points(prediction, scale)
@@ -115,7 +112,7 @@ def _pulls(x: np.ndarray, values: np.ndarray) -> Spec:
 
 def _marks(settings: Settings) -> Spec:
     """Each peak's mark and window, the gaps in the range, and the band of ordinary pulls."""
-    choice, data = settings.choice, settings.data
+    choice, data = settings.choice, settings.sketch
     box = {"type": "rect", "line": {"width": 0}, "layer": "below", "fillcolor": GRID}
     shapes = [box | {"xref": "paper", "x0": 0, "x1": 1, "yref": "y2", "y0": -2, "y1": 2}]
     for start, end in data.intervals.ravel()[1:-1].reshape(-1, 2).tolist():

@@ -4,7 +4,8 @@ import math
 from html import escape
 
 from bayeslogic.errors import BayesLogicError
-from bayeslogic.explorer.spectrum import ALL_PEAKS, Settings
+from bayeslogic.explorer.settings import Settings
+from bayeslogic.explorer.spectrum import ALL_PEAKS
 from bayeslogic.explorer.state import COMPILING, Shown, Snapshot
 from bayeslogic.results.comparison import STRENGTHS, Comparison
 from bayeslogic.results.digits import exponential

@@ -1,0 +1,101 @@
+"""The data under exploration, and the part of them that is being fitted."""
+
+import copy
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayeslogic.errors import InputError, unknown_name
+from bayeslogic.explorer import script
+from bayeslogic.explorer.choice import Interval
+from bayeslogic.spectrum.data import Counts, Events
+from bayeslogic.spectrum.data.ranges import as_intervals
+from bayeslogic.spectrum.readers import read_spectrum
+from bayeslogic.spectrum.rounding import histogram
+from bayeslogic.spectrum.spectrum import SpectrumData, check_data
+
+MANY_EVENTS = 300_000
+"""With more, even one pass over them would hold up the preview."""
+_SKETCH_BINS = 150
+_TELLING_SAMPLE = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """The part of ``whole`` in ``range``, or all of it.
+
+    ``sketch`` has the same intervals and is at hand at once: it is the data themselves, or for
+    very many events, their histogram. It serves previews only.
+    """
+
+    whole: SpectrumData
+    range: Interval | None
+    sketch: SpectrumData
+
+    @cached_property
+    def data(self) -> SpectrumData:
+        if type(self.sketch) is type(self.whole):
+            return self.sketch
+        return _restricted(self.whole, self.range)
+
+
+class Source:
+    """Data or their file, with the ``lines`` of a script that bind them to ``name``."""
+
+    def __init__(
+        self,
+        subject: SpectrumData | str | os.PathLike[str],
+        reading: Mapping[str, Any],
+        variables: Mapping[str, object],
+    ) -> None:
+        if isinstance(subject, str | os.PathLike):
+            given = [repr(os.fspath(subject)), *(f"{k}={v!r}" for k, v in reading.items())]
+            self.whole, self.name = read_spectrum(subject, **reading), "data"
+            self.lines = [
+                "from bayeslogic.spectrum.readers import read_spectrum",
+                f"data = read_spectrum({', '.join(given)})",
+            ]
+            return
+        check_data(subject)
+        if reading:
+            valid = "range", "peaks", "shape", "background", "priors", "seed"
+            raise unknown_name("option", next(iter(reading)), valid)
+        name = script.name_of(subject, variables)
+        self.whole, self.name = subject, name or "data"
+        self.lines = [] if name else ["# data is the spectrum that was given to bl.explore."]
+
+    def select(self, range: Interval | None) -> Selection:
+        if range is not None:
+            (low, high), *more = as_intervals("A range", range).tolist()
+            if more:
+                raise InputError(
+                    f"The explorer's range is one (low, high) pair, but it is {range!r}. "
+                    "For gaps, give it data.restrict(exclude=...)."
+                )
+            range = low, high
+        if isinstance(self.whole, Events) and len(self.whole) > MANY_EVENTS:
+            return Selection(self.whole, range, self._binned(self.whole, range))
+        return Selection(self.whole, range, _restricted(self.whole, range))
+
+    def _binned(self, events: Events, range: Interval | None) -> Counts:
+        # A sample is enough to lay the bins out, and the sorted values count themselves.
+        sample = copy.copy(events)
+        sample.values = events.values[:: 1 + len(events) // _TELLING_SAMPLE]
+        bins = histogram(sample.restrict(range), _SKETCH_BINS)
+        is_end = np.isin(bins.edges, bins.intervals[:, 1])
+        cuts = np.where(is_end, np.nextafter(bins.edges, np.inf), bins.edges)
+        below = np.searchsorted(self._sorted, cuts)
+        return Counts(np.diff(below), bins.edges, bins.intervals, label=bins.label, unit=bins.unit)
+
+    @cached_property
+    def _sorted(self) -> np.ndarray:
+        assert isinstance(self.whole, Events)
+        return np.sort(self.whole.values)
+
+
+def _restricted(data: SpectrumData, range: Interval | None) -> SpectrumData:
+    return data if range is None else data.restrict(range)
