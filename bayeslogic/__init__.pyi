@@ -13,13 +13,17 @@ from .errors import InputError as InputError
 from .errors import ModelError as ModelError
 from .errors import TooLargeError as TooLargeError
 from .explorer import explore as explore
+from .finding.peaks import find_peaks as find_peaks
+from .finding.scan import scan as scan
 from .inference.compare import compare as compare
 from .inference.evidence import evidence as evidence
 from .inference.infer import infer as infer
 from .inference.simulate import simulate as simulate
 from .results.comparison import Comparison as Comparison
 from .results.evidence import Evidence as Evidence
+from .results.peaks import Peaks as Peaks
 from .results.posterior import Posterior as Posterior
+from .results.scan import Scan as Scan
 from .results.storage import load as load
 from .spectrum.data import Counts as Counts
 from .spectrum.data import Events as Events

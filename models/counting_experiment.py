@@ -17,7 +17,7 @@ def counting_experiment(
     signal_max: float | None = None,
     signal: bool = True,
 ) -> pm.Model:
-    """A count that expects ``efficiency * signal + background``, with a uniform prior on the signal.
+    """A count that expects ``efficiency * signal + background``, with a flat prior on the signal.
 
     With nothing observed, the 90% upper limit is 2.3026 whatever the background.
 

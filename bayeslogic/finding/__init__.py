@@ -1,0 +1,1 @@
+"""Looking for lines whose number or place is not known."""

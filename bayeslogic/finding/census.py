@@ -1,0 +1,135 @@
+"""Several reversible-jump chains, run until they agree on the number of peaks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayeslogic import progress
+from bayeslogic.finding import jumps, mixture
+from bayeslogic.finding.jumps import Chain, Moves
+from bayeslogic.finding.mixture import NOISE, Problem
+from bayeslogic.spectrum.bumps import Bump, Profile
+from bayeslogic.threads import in_slices
+
+CHAINS = 8
+_DRAWS = 400
+_FIRST_STEPS = 25
+_MOST_WORK = 2e10
+"""Steps times bins, after which no longer run is begun: a few minutes."""
+_MOST_HINTS = 400
+_STRAGGLING_NATS = 15.0
+
+
+@dataclass(frozen=True)
+class Draw:
+    peaks: np.ndarray
+    others: np.ndarray
+    log_likelihood: float
+
+
+@dataclass(frozen=True)
+class Census:
+    """Draws by chain. The chains are independent, so their scatter gives the errors."""
+
+    chains: list[list[Draw]]
+
+    @property
+    def draws(self) -> list[Draw]:
+        return [draw for chain in self.chains for draw in chain]
+
+    def shares(self) -> tuple[np.ndarray, np.ndarray]:
+        """The probability of each number of peaks, and its standard error."""
+        counts = np.array([[len(draw.peaks) for draw in chain] for chain in self.chains])
+        each = np.mean(counts[..., None] == np.arange(counts.max() + 2), axis=1)
+        return each.mean(axis=0), each.std(axis=0, ddof=1) / np.sqrt(len(each))
+
+    def is_settled(self, precision: float) -> bool:
+        """Also asks that no chain sits in a fit of its own, and that none is still climbing."""
+        logs = np.array([[draw.log_likelihood for draw in chain] for chain in self.chains])
+        halves = logs.reshape(2 * len(logs), -1)
+        between, within = halves.mean(axis=1).var(ddof=1), halves.var(axis=1).mean()
+        return bool(self.shares()[1].max() <= precision and between <= 0.3 * within)
+
+
+def take_census(
+    problem: Problem, profile: Profile, precision: float, rng: np.random.Generator
+) -> tuple[Census, bool]:
+    """The draws, and whether they passed the checks."""
+    information = np.sum(profile.areas**2 / np.maximum(profile.variances, 1e-300))
+    finest = -0.5 * np.log(information + 100)
+    moves = Moves(finest, _hints(profile))
+    team = _Team(
+        problem, moves, [_first(problem, profile) for _ in range(CHAINS)], rng.spawn(CHAINS)
+    )
+    steps = _FIRST_STEPS
+    team.advance(steps, np.geomspace(np.exp(2 * finest), 1, _DRAWS // 2))
+    while True:
+        team.regroup(team.advance(steps, np.ones(_DRAWS // 8)))
+        team.advance(steps, np.ones(_DRAWS // 8))
+        census = Census(team.advance(steps, np.ones(_DRAWS)))
+        is_settled = census.is_settled(precision)
+        steps *= 3
+        if is_settled or steps * _DRAWS * CHAINS * max(len(profile.areas), 500) > _MOST_WORK:
+            return census, is_settled
+
+
+def _first(problem: Problem, profile: Profile) -> Chain:
+    others = np.array(
+        [mixture.quantile(problem, j, 0.5) for j in range(NOISE, len(problem.quantiles))]
+    )
+    others[1] = profile.areas.sum() + (not profile.has_dips)
+    if problem.has_noise:
+        others[0] = mixture.quantile(problem, NOISE, 0.9)
+    return jumps.chain_at(problem, others)
+
+
+def _hints(profile: Profile) -> np.ndarray:
+    """Births from the prior alone would seldom land on a narrow line."""
+    anywhere = profile.best_between(profile.lower[0], profile.upper[-1])._replace(sigmas=1.0)
+    bumps = [anywhere, *(bump for bump in profile.bumps[:_MOST_HINTS] if bump.sigmas > 2.2)]
+    return np.array([_around(bump) for bump in bumps])
+
+
+def _around(bump: Bump) -> list[list[float]]:
+    spreads = [abs(bump.size) * (0.15 + 0.8 / bump.sigmas), 0.7 * bump.width, 0.45]
+    return [[bump.size, bump.position, np.log(bump.width)], spreads]
+
+
+@dataclass
+class _Team:
+    problem: Problem
+    moves: Moves
+    chains: list[Chain]
+    rngs: list[np.random.Generator]
+
+    def advance(self, steps: int, betas: np.ndarray) -> list[list[Draw]]:
+        """A draw of each chain after every ``steps``, one for each power of the likelihood."""
+        draws: list[list[Draw]] = [[] for _ in self.chains]
+
+        def work(some: slice) -> None:
+            for chain, rng, own in zip(
+                self.chains[some], self.rngs[some], draws[some], strict=True
+            ):
+                counts, peaks, others, logs = jumps.record(
+                    self.problem, self.moves, chain, steps, part, rng
+                )
+                own += map(
+                    Draw, (p[:n].copy() for p, n in zip(peaks, counts, strict=True)), others, logs
+                )
+
+        # In parts, so that the work can be interrupted.
+        for part in np.array_split(betas, min(len(betas), 1 + steps // 100)):  # noqa: B007
+            progress.report("Counting peaks")
+            in_slices(work, len(self.chains))
+        return draws
+
+    def regroup(self, draws: list[list[Draw]]) -> None:
+        """Chains that are caught in a fit far worse than the best, peak for peak, join that one."""
+        # An extra peak must pay for its share of the prior, which is seldom more than this.
+        costs = 3 * abs(self.moves.finest) + np.log(len(self.problem.observed))
+        fits = np.array([np.mean([draw.log_likelihood for draw in own]) for own in draws])
+        sizes = np.array([np.mean([len(draw.peaks) for draw in own]) for own in draws])
+        best = int(np.argmax(fits - costs * sizes))
+        allowed = _STRAGGLING_NATS + costs * np.maximum(sizes[best] - sizes, 0)
+        for i in np.flatnonzero(fits < fits[best] - allowed):
+            self.chains[i] = Chain(*(each.copy() for each in self.chains[best]))

@@ -1,0 +1,127 @@
+"""How many peaks a spectrum has, and where they are."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayeslogic.spectrum.data import from_dataset
+
+from .digits import measured
+from .display import Block, Summarised, Summary
+from .spectra import StoredSpectrum, goodness, goodness_in_words
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_QUANTITIES = ("position", "width", "yield")
+_COLUMNS = ["probability", *(name + end for name in _QUANTITIES for end in ("", "_sd"))]
+
+
+@dataclass(repr=False, eq=False)
+class Peaks(Summarised):
+    """The result of ``find_peaks``.
+
+    Attributes
+    ----------
+    table
+        As many peaks as are most probable, in order of position: the ``probability`` that each is
+        there, and if so its ``position``, ``width`` and ``yield``, each with an ``_sd``.
+    errors
+        The standard errors of ``probabilities``.
+    """
+
+    shares: Sequence[float]
+    errors: Sequence[float]
+    table: pd.DataFrame
+    spectrum: StoredSpectrum
+    _: KW_ONLY
+    priors: Mapping[str, str]
+    draws: int
+    seed: int
+
+    @staticmethod
+    def table_of(rows: Sequence[Sequence[float]]) -> pd.DataFrame:
+        index = pd.RangeIndex(1, len(rows) + 1, name="peak")
+        return pd.DataFrame(np.reshape(rows, (-1, len(_COLUMNS))), index, _COLUMNS)
+
+    @property
+    def probabilities(self) -> pd.Series:
+        """The probability of each number of peaks. Zero means that no draw had that number."""
+        return pd.Series(self.shares, name="probability").rename_axis("peaks")
+
+    @property
+    def count(self) -> int:
+        """The most probable number of peaks."""
+        return int(np.argmax(self.shares))
+
+    def summary(self) -> Summary:
+        """The probability of each number, the peaks, the goodness of fit and the priors."""
+        fit = goodness(self.spectrum)
+        said = [goodness_in_words("spectrum", fit)]
+        is_adequate = fit["verdict"] == "adequate"
+        seen = np.flatnonzero(self.shares)
+        numbers = sorted({0, *range(max(seen[0] - 1, 0), len(self.shares))})
+        peaks = [(str(i), *_cells(row)) for i, row in self.table.iterrows()]
+        found = {0: "no peak", 1: "1 peak"}.get(self.count, f"{self.count} peaks")
+        return Summary(
+            f"Most probably {found}: probability {self._probability(self.count)} "
+            f"({self.draws} draws, seed {self.seed}).",
+            [
+                Block(("peaks", "probability"), [(str(n), self._probability(n)) for n in numbers]),
+                Block(("peak", "probability", *_QUANTITIES), peaks),
+                Block(("variable", "prior"), list(self.priors.items())),
+            ],
+            [f"Data: {repr(self.spectrum.data).strip('<>')}.", *(said if is_adequate else [])],
+            self.table,
+            {
+                "count": self.count,
+                "probabilities": {str(n): share for n, share in enumerate(self.shares)},
+                "errors": {str(n): error for n, error in enumerate(self.errors)},
+                "peaks": self.table.to_dict("records"),
+                "goodness": fit,
+                "priors": self.priors,
+                "seed": self.seed,
+            },
+            [] if is_adequate else said,
+        )
+
+    def _probability(self, count: int) -> str:
+        # Draws are not independent, so one that was never seen may be commoner than one in all.
+        bound = f"{30 / self.draws:.1g}"
+        share, error = self.shares[count], self.errors[count]
+        return {0: f"below {bound}", 1: f"above 1 - {bound}"}.get(share, measured(share, error))
+
+    def plot(self, log: bool = False) -> "Figure":
+        """The data with the average fit and its peaks, beside the probability of each number."""
+        from .plots.searches import plot_peaks
+
+        return plot_peaks(self, log)
+
+    def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Write a netCDF file, which ``load`` opens."""
+        from .storage import save
+
+        save(self, path, overwrite)
+
+    def pack(self, groups: dict[str, xr.Dataset]) -> dict[str, Any]:
+        """The record for a file. The arrays are added to ``groups``."""
+        groups["spectra/0/data"] = self.spectrum.data.to_dataset()
+        groups["spectra/0/prediction"] = self.spectrum.prediction
+        fields = {name: value for name, value in vars(self).items() if name != "spectrum"}
+        return fields | {"table": self.table.to_numpy().tolist()}
+
+    @classmethod
+    def unpack(cls, fields: dict[str, Any], groups: dict[str, xr.Dataset]) -> "Peaks":
+        data = from_dataset(groups["spectra/0/data"])
+        spectrum = StoredSpectrum(data, groups["spectra/0/prediction"])
+        return cls(**fields | {"table": cls.table_of(fields["table"]), "spectrum": spectrum})
+
+
+def _cells(peak: pd.Series) -> list[str]:
+    chance = "above 0.99" if peak["probability"] > 0.99 else f"{peak['probability']:.2f}"
+    return [chance, *(measured(peak[name], peak[f"{name}_sd"]) for name in _QUANTITIES)]

@@ -1,0 +1,117 @@
+"""The odds for a line, against its position."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy.special import logsumexp, softmax
+
+from .digits import aligned, exponential
+from .display import Block, Summarised, Summary, log_number
+from .estimates import Estimate, odds_from_log
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_PLACES = 5
+
+
+@dataclass(repr=False, eq=False)
+class Scan(Summarised):
+    """The odds for a line against none, from even odds before the data.
+
+    Attributes
+    ----------
+    table
+        A row for each interval: its ends ``lower`` and ``upper``; the ``log_odds`` for a line that
+        was predicted to lie in it, and their ``error``; and the ``probability`` that the line is
+        there, if there is one.
+    common_error
+        The error of the evidence for no line, which all rows share.
+    """
+
+    table: pd.DataFrame
+    common_error: float
+    label: str
+    unit: str
+    _: KW_ONLY
+    priors: Mapping[str, str]
+    seed: int
+
+    @staticmethod
+    def table_of(rows: Sequence[Sequence[float]]) -> pd.DataFrame:
+        table = pd.DataFrame(rows, columns=["lower", "upper", "log_odds", "error"])
+        return table.assign(probability=softmax(table.log_odds + np.log(table.upper - table.lower)))
+
+    @property
+    def log_odds(self) -> Estimate:
+        """The log of the global odds: for a line anywhere in the scan."""
+        table = self.table
+        lengths = table.upper - table.lower
+        error = np.hypot(np.linalg.norm(table.probability * table.error), self.common_error)
+        return Estimate(logsumexp(table.log_odds, b=lengths / lengths.sum()), error)
+
+    @property
+    def odds(self) -> Estimate:
+        """The global odds, in which the look-elsewhere effect is counted."""
+        return odds_from_log(self.log_odds, self.log_odds.error)
+
+    @property
+    def best(self) -> pd.Series:
+        """The row with the highest local odds."""
+        return self.table.iloc[int(self.table.log_odds.argmax())]
+
+    def summary(self) -> Summary:
+        """The global odds, the places with the highest local ones, and the priors."""
+        table, log_odds = self.table, self.log_odds
+        logs = np.pad(table.log_odds, 1, constant_values=-np.inf)
+        tops = table[(logs[1:-1] >= logs[:-2]) & (logs[1:-1] > logs[2:])]
+        rows = [
+            (" to ".join(aligned([a, b], b - a)), exponential(log, 2), log_number(log, error))
+            for a, b, log, error, _ in tops.nlargest(_MOST_PLACES, "log_odds").to_numpy()
+        ]
+        span = f"{table.lower.min():.6g} to {table.upper.max():.6g} {self.unit}".strip()
+        return Summary(
+            f"The odds for a line anywhere from {span} are {self.odds!r} to 1 "
+            f"(ln odds {log_number(log_odds, log_odds.error)}, seed {self.seed}).",
+            [
+                Block(("best places", "local odds", "ln odds"), rows),
+                Block(("variable", "prior"), list(self.priors.items())),
+            ],
+            ["Local odds hold only for a line whose place was predicted before seeing the data."],
+            table,
+            {
+                "log_odds": float(log_odds),
+                "error": log_odds.error,
+                "best": self.best.to_dict(),
+                "steps": table.to_dict("list"),
+                "priors": self.priors,
+                "seed": self.seed,
+            },
+        )
+
+    def plot(self) -> "Figure":
+        """The local odds against position, with the global odds."""
+        from .plots.searches import plot_scan
+
+        return plot_scan(self)
+
+    def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Write a netCDF file, which ``load`` opens."""
+        from .storage import save
+
+        save(self, path, overwrite)
+
+    def pack(self, groups: dict[str, xr.Dataset]) -> dict[str, Any]:
+        """The record for a file. The arrays are added to ``groups``."""
+        groups["scan"] = self.table.to_xarray()
+        return {name: value for name, value in vars(self).items() if name != "table"}
+
+    @classmethod
+    def unpack(cls, fields: dict[str, Any], groups: dict[str, xr.Dataset]) -> "Scan":
+        columns = groups["scan"][["lower", "upper", "log_odds", "error"]]
+        return cls(cls.table_of(columns.to_dataframe().to_numpy()), **fields)
