@@ -20,11 +20,13 @@ from .evidence import Evidence
 from .grid import Grid
 from .idata import group
 from .mixture import Mixture
+from .peaks import Peaks
 from .posterior import Posterior
+from .scan import Scan
 from .spectra import StoredSpectrum
 from .tables import Tables
 
-type Result = Posterior | Evidence | Comparison
+type Result = Posterior | Evidence | Comparison | Peaks | Scan
 type Groups = dict[str, xr.Dataset]
 type _Record = dict[str, Any]
 
@@ -34,6 +36,8 @@ _POSTERIOR_FIELDS = ("method", "seed", "checks", "compression_error", "log_z", "
 
 def pack(result: Result, groups: Groups) -> _Record:
     """The result's record. Its arrays are added to ``groups``."""
+    if isinstance(result, Peaks | Scan):
+        return {"type": type(result).__name__, "fields": result.pack(groups)}
     if isinstance(result, Evidence):
         return {"type": "Evidence", "fields": _fields(result)}
     if isinstance(result, Posterior):
@@ -55,6 +59,8 @@ def pack(result: Result, groups: Groups) -> _Record:
 
 def unpack(record: _Record, groups: Groups) -> Result:
     """The inverse of ``pack``."""
+    if record["type"] in ("Peaks", "Scan"):
+        return (Peaks if record["type"] == "Peaks" else Scan).unpack(record["fields"], groups)
     if record["type"] == "Evidence":
         return Evidence(**record["fields"])
     if record["type"] == "Posterior":
