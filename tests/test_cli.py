@@ -231,6 +231,15 @@ def test_the_listed_shapes_are_those_of_the_model():
     assert set(modelling.BACKGROUNDS) == set(model.BACKGROUNDS)
 
 
+def test_peaks_finds_the_one_line(run):
+    status, out, _ = run("peaks", SPECTRUM, "--range", "100", "160", "--seed", "1", "--json")
+    record = json.loads(out, parse_constant=pytest.fail)
+    assert (status, record["count"]) == (0, 1)
+    [peak] = record["peaks"]
+    assert abs(peak["position"] - TRUTH["LINE"]["position"]) < 3 * peak["position_sd"]
+    assert "no peak" in run("peaks", SPECTRUM, "--range", "132", "160", "--seed", "1")[1]
+
+
 def test_the_j_psi(fitted, public_data):
     selection = ["--column", "M", "--where", "Q1 != Q2", "--range", "2.8", "3.4"]
     model = ["--peak", "3.1", "--background", "linear", "--seed", "1", "--no-odds"]

@@ -256,7 +256,7 @@ def test_an_earlier_fit_is_marked_as_stale_from_the_moment_of_a_change():
         explorer._peaks.value = "120:130"
         assert "Working" in explorer._status.value
         assert "favoured" not in explorer._odds.value
-        assert "bl-stale" in explorer._table._dom_classes
+        assert "bl-stale" in explorer._table.value
         assert "out of date" in [trace.get("name") for trace in explorer._chart.figure["data"]]
     explorer.state.wait()
     assert "Uniform(lower=120, upper=130)" in explorer._table.value

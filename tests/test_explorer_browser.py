@@ -95,6 +95,10 @@ def test_from_a_click_to_the_odds_and_to_code_that_gives_the_same_numbers(page):
     expect(widget).to_contain_text(log_odds)
     photograph(widget, "light")
 
+    page.evaluate("jupyterapp.commands.execute('docmanager:save').then(() => null)")
+    page.reload()
+    expect(widget.locator(".legend")).to_contain_text("peak1")
+
     widget.get_by_label("Log axis").check()
     lab.set_theme(page, "Dark")
     photograph(widget, "dark")
@@ -111,4 +115,5 @@ def test_a_slider_redraws_the_posterior(page):
     readout.press("Enter")
     by_hand = 0.1 * 0.95 / (0.1 * 0.95 + 0.9 * 0.02)
     expect(widget.locator(".bl-chart")).to_contain_text(f"{by_hand:.3f}")
+    expect(widget.locator(".bl-stale")).to_have_count(0)
     photograph(widget, "slider")

@@ -8,12 +8,13 @@ import click
 
 from bayeslogic.cli.fit import fit
 from bayeslogic.cli.output import in_flags
+from bayeslogic.cli.peaks import peaks
 from bayeslogic.errors import BayesLogicError
 
 _INTERRUPTED = 130
 
 
-@click.group(commands=[fit], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(commands=[fit, peaks], context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="bayeslogic")
 def _program() -> None:
     """Fit peaks in a spectrum, with whole posteriors and the odds that they are there."""

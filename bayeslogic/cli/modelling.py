@@ -1,7 +1,7 @@
 """The options of the model, which all commands share."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
@@ -29,13 +29,14 @@ class _Name(click.Choice):
         return re.sub(r"[\W_]", "", str(choice).lower())
 
 
-def _choice_option(flag: str, names: tuple[str, ...]) -> Callable[[Any], Any]:
+def choice_option(flag: str, names: Sequence[str]) -> Callable[[Any], Any]:
+    """An option that takes one of the names, and by default the first."""
     listed = f"{names[0]} (the default), {', '.join(names[1:])}."
     return click.option(flag, type=_Name(names), default=names[0], metavar="NAME", help=listed)
 
 
 shape_options = arguments.together(
-    _choice_option("--shape", SHAPES), _choice_option("--background", BACKGROUNDS)
+    choice_option("--shape", SHAPES), choice_option("--background", BACKGROUNDS)
 )
 seed_option = click.option(
     "--seed", type=click.IntRange(min=0), metavar="N", help="Makes the result repeatable."

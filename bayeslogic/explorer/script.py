@@ -6,6 +6,11 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 _ASSIGNED = ("bl", "pm", "model", "fit", "odds", "pinned")
+_IMPORTS = {
+    "bl.": "import bayeslogic as bl",
+    ": pm.": "import pymc as pm",
+    "= read_spectrum(": "from bayeslogic.spectrum.readers import read_spectrum",
+}
 
 
 def name_of(value: object, variables: Mapping[str, object]) -> str | None:
@@ -29,4 +34,5 @@ def literal(value: object) -> str | None:
 def script(lines: Sequence[str]) -> str:
     """The lines, under the imports that they need."""
     body = "\n".join(lines)
-    return f"import bayeslogic as bl\n{'import pymc as pm\n' * (': pm.' in body)}\n{body}\n"
+    imports = [line for sign, line in _IMPORTS.items() if sign in body]
+    return "\n".join([*imports, "", body, ""])

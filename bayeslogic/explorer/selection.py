@@ -55,10 +55,7 @@ class Source:
         if isinstance(subject, str | os.PathLike):
             given = [repr(os.fspath(subject)), *(f"{k}={v!r}" for k, v in reading.items())]
             self.whole, self.name = read_spectrum(subject, **reading), "data"
-            self.lines = [
-                "from bayeslogic.spectrum.readers import read_spectrum",
-                f"data = read_spectrum({', '.join(given)})",
-            ]
+            self.lines = [f"data = read_spectrum({', '.join(given)})"]
             return
         check_data(subject)
         if reading:

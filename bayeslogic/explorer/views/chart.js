@@ -38,10 +38,16 @@ function render({ model, el }) {
     }
   }
 
+  function fade() {
+    plot.classList.toggle("bl-stale", model.get("is_stale"));
+  }
+
   const resizing = new ResizeObserver(draw);
   plot.addEventListener("mousedown", pressed, { capture: true });
   model.on("change:figure", draw);
   model.on("msg:custom", draw);
+  model.on("change:is_stale", fade);
+  fade();
   draw().then(() => {
     plot.on("plotly_relayout", zoomed);
     resizing.observe(plot);

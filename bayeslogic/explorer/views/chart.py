@@ -46,6 +46,7 @@ class Chart(anywidget.AnyWidget):
     _esm = f"{get_plotlyjs()}\n{Path(__file__).with_name('chart.js').read_text()}"
     _css = Path(__file__).with_name("style.css").read_text()
     figure = traitlets.Dict().tag(sync=True)
+    is_stale = traitlets.Bool().tag(sync=True)
 
     def draw(self, traces: list[Spec], layout: Spec) -> None:
         self.figure = {"data": traces, "layout": _LAYOUT | layout}

@@ -51,7 +51,7 @@ class FactoryExplorer(Explorer):
         elif shown and shown is not self._drawn:
             self._chart.draw(*marginals_chart.figure(shown.posterior))
         self._drawn = shown
-        self._chart._dom_classes = () if shown else ("bl-stale",)
+        self._chart.is_stale = not shown
 
 
 def _widget(name: str, slider: Slider) -> w.Widget:

@@ -35,7 +35,7 @@ class Explorer(w.VBox):
         self._chart = Chart()
         self._refusal, self._status, self._table, self._code = (w.HTML() for _ in range(4))
         self._is_showing = False
-        self._tabulated: Shown | None = None
+        self._last_table = ""
         # The last two keep MathJax from typesetting whatever lies between two dollar signs.
         self._dom_classes = ("bl-explorer", "tex2jax_ignore", "mathjax_ignore")
 
@@ -90,11 +90,10 @@ class Explorer(w.VBox):
         found = snapshot.fit or snapshot.preview
         shown = found if isinstance(found, Shown) else None
         if isinstance(snapshot.fit, Exception):
-            self._table.value = ""
-        elif shown and shown is not self._tabulated:
-            self._table.value = words.parameters(shown)
-        self._tabulated = shown
-        self._table._dom_classes = () if shown else ("bl-stale",)
+            self._last_table = ""
+        elif shown:
+            self._last_table = words.parameters(shown)
+        self._table.value = self._last_table if shown else words.stale(self._last_table)
         self._code.value = words.code(self.state.code)
         with self._showing():
             self._show(snapshot, shown)

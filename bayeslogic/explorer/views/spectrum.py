@@ -108,7 +108,8 @@ class SpectrumExplorer(Explorer):
     def _show_controls(self, settings: Settings) -> None:
         choice = settings.choice
         self._shape.value, self._background.value = choice.shape, choice.background
-        self._range.value = ", ".join(f"{end:.10g}" for end in settings.sketch.range)
+        ends = settings.selection.range or map(self.state.rounded, settings.sketch.range)
+        self._range.value = ", ".join(f"{end:z.12g}" for end in ends)
         self._peaks.value = ", ".join(map(str, choice.peaks))
         self._priors.children = [self._prior_box(name) for name in settings.parameters]
         for name in settings.parameters:

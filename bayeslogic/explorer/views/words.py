@@ -16,6 +16,11 @@ def hint(text: str) -> str:
     return f'<p class="bl-hint">{escape(text)}</p>'
 
 
+def stale(html: str) -> str:
+    """An earlier result, faded. It holds its place, so that the page does not jump."""
+    return f'<div class="bl-stale" aria-hidden="true">{html}</div>' if html else ""
+
+
 def alarm(lead: str, error: Exception) -> str:
     """A refusal in its own words, and any other exception with its class."""
     kind = "" if isinstance(error, BayesLogicError) else f"{type(error).__name__}: "
