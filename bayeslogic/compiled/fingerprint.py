@@ -9,6 +9,8 @@ import dataclasses
 import hashlib
 import sys
 from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
 from types import FunctionType
 
 import numpy as np
@@ -23,10 +25,17 @@ _PLAIN = (str, bytes, bool, int, float, type(None), slice, type(...), np.generic
 
 
 def is_library_class(cls: type) -> bool:
-    """Whether the name of ``cls`` fixes its behaviour, as that of a class made on the fly cannot."""
+    """Whether the name of ``cls`` fixes its behaviour, unlike that of a class made on the fly."""
     return (cls.__module__ + ".").startswith(_TRUSTED) and (
         getattr(sys.modules[cls.__module__], cls.__qualname__, None) is cls
     )
+
+
+@cache
+def source_digest(module: str) -> str:
+    """For one of our own modules, which can change without a new version number."""
+    path = sys.modules[module].__file__ if module.startswith("bayeslogic.") else None
+    return hashlib.sha256(Path(path).read_bytes()).hexdigest() if path else ""
 
 
 class Fingerprint:
@@ -87,7 +96,7 @@ class Fingerprint:
             case Constant():
                 return repr(thing.type), self._describe(thing.data)
             case type() if is_library_class(thing):
-                return thing.__module__, thing.__qualname__
+                return thing.__module__, thing.__qualname__, source_digest(thing.__module__)
             case FunctionType() if thing.__module__.startswith("pymc."):
                 cells = [cell.cell_contents for cell in thing.__closure__ or ()]
                 return thing.__qualname__, thing.__code__.co_firstlineno, self._describe(cells)

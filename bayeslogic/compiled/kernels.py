@@ -5,7 +5,7 @@ import threading
 import warnings
 from collections.abc import Callable, Sequence
 from functools import cache
-from pathlib import Path
+from itertools import batched
 from typing import Any
 
 import numba
@@ -21,7 +21,7 @@ from pytensor.link.numba.cache import compile_numba_function_src
 from pytensor.tensor import TensorVariable
 
 from bayeslogic import progress
-from bayeslogic.compiled.fingerprint import Fingerprint
+from bayeslogic.compiled.fingerprint import Fingerprint, source_digest
 from bayeslogic.compiled.native import pointer
 
 _SIGNATURE = types.void(*map(types.CPointer, (types.float64, types.float64, types.int64)))
@@ -29,7 +29,7 @@ _SOURCE = """
 def kernel(x, out, table):
     results = carray(out, ({width},))
     try:
-        graph(results, carray(x, ({size},)), {arrays})
+        graph(*((results, carray(x, ({size},))){arrays}))
     except Exception:
         results[:] = nan
 """
@@ -69,11 +69,7 @@ def kernel(
 @cache
 def _toolchain() -> list[object]:
     versions = [platform.python_version(), *(each.__version__ for each in (pytensor, numba, np))]
-    # Our own Ops and this generator can change without a new version number.
-    package = Path(__file__).parents[1]
-    sources = sorted([*package.glob("compiled/*.py"), *package.glob("shapes/*.py")])
-    digest = Fingerprint().add([each.read_bytes() for each in sources]).digest
-    return [versions, pytensor.config.numba__fastmath, digest]
+    return [versions, pytensor.config.numba__fastmath, source_digest(__name__)]
 
 
 def _load_or_compile(
@@ -96,7 +92,9 @@ def _load_or_compile(
         arrays.append(f"carray(pointer(table[{slot}]), ({shape}), np.{np.dtype(each.dtype).name})")
         slot += 1 + each.ndim
     size = inputs[0].type.shape[0]
-    source = _SOURCE.format(width=2 + size * gradient, size=size, arrays=", ".join(arrays))
+    # Python builds a call or tuple of over 30 items in a way that numba cannot follow.
+    joined = "".join(f" + ({', '.join(some)},)" for some in batched(arrays, 25))
+    source = _SOURCE.format(width=2 + size * gradient, size=size, arrays=joined)
     names = {"carray": numba.carray, "pointer": pointer, "graph": graph, "np": np, "nan": np.nan}
     function = compile_numba_function_src(source, "kernel", names, cache_key=disk_key)
     with warnings.catch_warnings():

@@ -104,12 +104,17 @@ def laplace_root(gradients: Bound, point: np.ndarray, guess: np.ndarray) -> np.n
         rows = gradients(point + step * np.vstack([np.zeros(d), root.T, -root.T]))
         with np.errstate(all="ignore"):
             slopes = rows[:, 2:] @ root
-        valid = np.isfinite(log_density(rows)) & (abs(slopes) < 1e150).all(axis=1)
+        heights = log_density(rows)
+        valid = np.isfinite(heights) & (abs(slopes) < 1e150).all(axis=1)
         centre = slopes[0] if valid[0] else np.zeros(d)
         slopes = np.where(valid[:, None], slopes, centre)
         sides = valid[1:].reshape(2, d).sum(axis=0)
         bends = (slopes[d + 1 :] - slopes[1 : d + 1]) / (step * np.maximum(sides, 1)[:, None])
         precision = (bends + bends.T) / 2 + np.diag(25.0 * (sides == 0))
+        # Slopes taken beyond a spike know nothing of it, but the fall in height does.
+        falls = np.where(valid[1:], heights[0] - np.where(valid, heights, 0)[1:], 0)
+        seen = np.clip(falls.reshape(2, d).sum(axis=0) / step**2, 0, 1e12)
+        precision += np.diag(np.where(seen > 4 * abs(precision.diagonal()) + 4, seen, 0))
         if sides.min() < 2:
             # Against a wall, the slope sets the width.
             precision, widest = precision + np.outer(centre, centre), 1.0

@@ -1,9 +1,17 @@
 """ArviZ's diagnostics, on plain arrays."""
 
+from typing import Any
+
 import numpy as np
-from arviz_stats.base import array_stats
 
 from bayeslogic.threads import in_slices
+
+
+def _stats() -> Any:
+    # Exact answers need none of this, and should not wait for the import.
+    from arviz_stats.base import array_stats
+
+    return array_stats
 
 
 def chain_checks(draws: np.ndarray) -> dict[str, float]:
@@ -16,9 +24,9 @@ def chain_checks(draws: np.ndarray) -> dict[str, float]:
 
     def check(rows: slice) -> np.ndarray:
         with np.errstate(all="ignore"):
-            bulk = array_stats.ess(series[rows], method="bulk")
-            tail = array_stats.ess(series[rows], method="tail", prob=(0.05, 0.95))
-            return np.array([bulk, tail, array_stats.rhat(series[rows])])
+            bulk = _stats().ess(series[rows], method="bulk")
+            tail = _stats().ess(series[rows], method="tail", prob=(0.05, 0.95))
+            return np.array([bulk, tail, _stats().rhat(series[rows])])
 
     bulk, tail, r_hat = np.hstack(in_slices(check, len(series), least=8))
     return {
@@ -30,11 +38,11 @@ def chain_checks(draws: np.ndarray) -> dict[str, float]:
 
 def effective_draws(series: np.ndarray) -> float:
     """The effective size, for its mean, of one (chain, draw) series."""
-    return float(array_stats.ess(series, method="mean"))
+    return float(_stats().ess(series, method="mean"))
 
 
 def pareto_shape(log_weights: np.ndarray) -> float:
     """The shape of the weights' upper tail. Above 0.7 their mean cannot be trusted."""
     weights = np.exp(log_weights - log_weights.max())
     with np.errstate(all="ignore"):
-        return float(array_stats.pareto_khat(weights[None], tail="right", r_eff=1.0))
+        return float(_stats().pareto_khat(weights[None], tail="right", r_eff=1.0))

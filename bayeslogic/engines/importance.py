@@ -1,6 +1,7 @@
 """Importance sampling from a mixture that is fitted to the posterior, round by round."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -8,11 +9,12 @@ from bayeslogic import progress
 from bayeslogic.engines.diagnostics import pareto_shape
 from bayeslogic.engines.mixture import Mixture
 from bayeslogic.engines.target import Target, log_density
-from bayeslogic.engines.weights import effective_size, log_mean, resample, shares
+from bayeslogic.engines.weights import effective_size, log_mean, log_sum, resample, shares
 from bayeslogic.errors import ConvergenceError
 
 _NUMBERS_AT_ONCE = 2_000_000
 _GOOD_EFFICIENCY = 0.5
+_WALKERS = 512
 _MOST_FITTED_NUMBERS = 20_000_000
 
 
@@ -29,13 +31,17 @@ class Weighted:
     def log_integral(self) -> float:
         return log_mean(self.log_weights)
 
-    @property
+    @cached_property
     def effective(self) -> float:
         return effective_size(self.log_weights)
 
     @property
     def error(self) -> float:
         return float(np.sqrt(max(1 / max(self.effective, 1) - 1 / len(self.log_weights), 0)))
+
+    @cached_property
+    def largest_share(self) -> float:
+        return float(shares(self.log_weights).max())
 
     def points(self, indices: np.ndarray) -> np.ndarray:
         """The draws with these ascending indices."""
@@ -72,7 +78,32 @@ class Weighted:
 
 
 def weigh(target: Target, proposal: Mixture, points: np.ndarray) -> np.ndarray:
-    return log_density(target.values(points)) - proposal.log_density(points)
+    """Log weights. Where the target is inaccurate it shows first as a heavy one, so is checked."""
+    logs = proposal.log_density(points)
+    while True:
+        weights = log_density(target.values(points)) - logs
+        if not target.sharpen(points[np.argsort(weights)[-24:]]):
+            return weights
+
+
+def spill(target: Target, weighted: Weighted, rng: np.random.Generator) -> tuple[float, np.ndarray]:
+    """The share of the posterior that a few Metropolis steps carry beyond all draws, and where to.
+
+    Weights alone cannot show a tail that the proposal never reaches, as it has no draws there.
+    """
+    logs = weighted.log_weights
+    # Heavy draws lie at the edge of what is covered, so they get more than their share of walkers.
+    favour = np.maximum(logs - log_sum(2 * logs) + log_sum(logs), 0)
+    chosen = resample(logs + favour, _WALKERS, rng)
+    points = weighted.points(chosen)
+    heights = log_density(target.values(points))
+    for _ in range(min(4 + 2 * target.size, 30)):
+        moved, correction = weighted.proposal.walk(points, rng)
+        reached = log_density(target.values(moved))
+        taken = -rng.exponential(size=_WALKERS) < reached - heights + correction
+        points[taken], heights[taken] = moved[taken], reached[taken]
+    beyond = weighted.unreached(target, points)
+    return float(shares(-favour[chosen])[beyond].sum()), points[beyond]
 
 
 def sample(target: Target, proposal: Mixture, n: int, rng: np.random.Generator) -> Weighted:
@@ -90,7 +121,7 @@ def fit(
     """``start`` refitted to weighted points, with new components where ``need`` (a log) is high."""
     d = points.shape[1]
     affordable = min(
-        1 / np.sum(weights**2) / (8 * d + d * d / 2), _MOST_FITTED_NUMBERS / points.size
+        1 / np.sum(weights**2) / (4 * d + d * d / 3), _MOST_FITTED_NUMBERS / points.size
     )
     new = int(np.clip(affordable - len(start.weights), 0, most_new))
     seeds = points[np.unique(resample(need, new, rng))] if new else points[:0]
@@ -98,51 +129,74 @@ def fit(
 
 
 def guarded(fitted: Mixture, modes: Mixture, points: np.ndarray) -> Mixture:
-    """``fitted``, with a little weight on every mode and on one component that spans them all."""
-    flattened = Mixture(np.sqrt(modes.weights), modes.means, modes.roots)
+    """``fitted`` with its small components made larger, since they cover the tails, and with a
+    little weight on every mode and on one component that spans them all."""
     wide = Mixture.around(points, widening=1 + 2 / np.sqrt(points.shape[1]))
-    return Mixture.of((0.92, fitted), (0.04 / flattened.weights.sum(), flattened), (0.04, wide))
+    return Mixture.of((0.92, fitted.flattened(0.75)), (0.04, modes.flattened(0.5)), (0.04, wide))
 
 
 def adapt(
-    target: Target, modes: Mixture, particles: np.ndarray, rng: np.random.Generator, effort: int
+    target: Target,
+    modes: Mixture,
+    particles: np.ndarray,
+    rng: np.random.Generator,
+    effort: int,
+    earlier: Weighted | None,
 ) -> Mixture:
-    """A proposal that covers ``modes`` and ``particles``, improved on its own weighted draws."""
+    """A proposal that covers ``modes`` and ``particles``, improved on its own weighted draws.
+
+    ``earlier`` is a sample that failed its checks: its heaviest draws show what was missing.
+    """
     n = effort * max(2000, 20 * target.size, 8 * modes.means.size)
-    plain = guarded(modes, modes, particles)
-    if effort == 1 and sample(target, plain, n // 2, rng).effective > _GOOD_EFFICIENCY * n / 2:
-        target.sharpen(particles)
-        return plain
-    even = np.full(len(particles), 1 / len(particles))
-    start = Mixture.of((1, modes), (0.2, Mixture.around(particles)))
-    fitted = fit(start, particles, even, np.log(even), rng, most_new=3 * effort)
-    # Chains and particles do not know the modes' weights, and may have missed some altogether.
-    fitted = Mixture.of((0.7, fitted), (0.3, modes)) if len(modes.weights) > 1 else fitted
-    best, best_efficiency = guarded(fitted, modes, particles), 0.0
-    proposal = best
-    for turn in range(4 + 2 * effort):
+    if earlier is None:
+        plain = guarded(modes, modes, particles)
+        if sample(target, plain, n // 2, rng).effective > _GOOD_EFFICIENCY * n / 2:
+            return plain
+        even = np.full(len(particles), 1 / len(particles))
+        start = Mixture.of((1, modes), (0.2, Mixture.around(particles)))
+        fitted = fit(start, particles, even, np.log(even), rng, most_new=3)
+        # Particles do not know the modes' weights well, and may have missed some altogether.
+        fitted = Mixture.of((0.7, fitted), (0.3, modes)) if len(modes.weights) > 1 else fitted
+        proposal = guarded(fitted, modes, particles)
+    else:
+        fitted, proposal = _refit(target, earlier.proposal, earlier, modes, particles, 2 * n, rng)
+    best = 0.0
+    for _ in range(6 * effort):
         progress.report("Fitting a proposal")
-        points = proposal.draw(n, rng)
-        logs = weigh(target, proposal, points)
-        if np.isfinite(logs).any() and target.sharpen(points[telling(logs, rng)]):
-            logs = weigh(target, proposal, points)
-        efficiency = effective_size(logs) / n
-        stalled = turn > effort and efficiency < 1.1 * best_efficiency
-        if efficiency > best_efficiency:
-            best, best_efficiency = proposal, efficiency
-        if stalled or efficiency == 0 or (efficiency > _GOOD_EFFICIENCY and turn >= effort - 1):
+        trial = sample(target, proposal, n, rng)
+        efficiency = trial.effective / n
+        has_settled = efficiency > _GOOD_EFFICIENCY or efficiency < 1.15 * best
+        if not efficiency or (has_settled and trial.pareto_k() < 0.55):
             break
-        # A few huge weights should pull components towards them, not collapse the fit onto them.
-        clipped = np.minimum(logs, np.sort(logs[np.isfinite(logs)])[-int(np.sqrt(n) / 2) :][0])
-        kept, repeats = np.unique(resample(clipped, n, rng), return_counts=True)
-        trust = min(0.8, effective_size(clipped) / (effective_size(clipped) + len(particles) / 2))
-        weights = np.concatenate([trust * repeats / n, (1 - trust) * even])
-        ratios = np.concatenate([logs[kept], weigh(target, proposal, particles)])
-        pool = np.vstack([points[kept], particles])
-        need = np.log(weights) + np.minimum(ratios, clipped.max() + 1)
-        fitted = fit(fitted, pool, weights, need, rng, most_new=4 * effort)
-        proposal = guarded(fitted, modes, pool[resample(np.log(weights), len(pool), rng)])
-    return best
+        best = max(best, efficiency)
+        fitted, proposal = _refit(target, fitted, trial, modes, particles, n, rng)
+    return proposal
+
+
+def _refit(
+    target: Target,
+    fitted: Mixture,
+    trial: Weighted,
+    modes: Mixture,
+    particles: np.ndarray,
+    n: int,
+    rng: np.random.Generator,
+) -> tuple[Mixture, Mixture]:
+    """A better fit, from a trial's draws and the particles; and the proposal made of it."""
+    logs = trial.log_weights
+    if not trial.effective:
+        return fitted, trial.proposal
+    # A few huge weights should pull components towards them, not collapse the fit onto them.
+    clipped = np.minimum(logs, np.sort(logs[np.isfinite(logs)])[-int(np.sqrt(n) / 4) :][0])
+    kept, repeats = np.unique(resample(clipped, n, rng), return_counts=True)
+    size = effective_size(clipped)
+    trust = min(0.85, size / (size + len(particles) / 2))
+    weights = np.append(trust * repeats / n, np.full(len(particles), (1 - trust) / len(particles)))
+    ratios = np.append(logs[kept], weigh(target, trial.proposal, particles))
+    pool = np.vstack([trial.points(kept), particles])
+    need = np.log(weights) + np.minimum(ratios, clipped.max() + 2)
+    fitted = fit(fitted, pool, weights, need, rng, most_new=max(5, n // 500))
+    return fitted, guarded(fitted, modes, pool[resample(np.log(weights), len(pool), rng)])
 
 
 def telling(log_weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -82,6 +82,22 @@ class Mixture:
         """The component most likely to have given each point."""
         return np.concatenate([self._log_terms(each).argmax(1) for each in self._chunks(points)])
 
+    def walk(self, points: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Metropolis proposals shaped like a component near each point, and their log corrections."""
+        n, d = points.shape
+
+        def log_shares(at: np.ndarray) -> np.ndarray:
+            terms = np.vstack([self._log_terms(each) for each in self._chunks(at)])
+            return terms - log_sum(terms)[:, None]
+
+        before = log_shares(points)
+        chosen = (np.exp(before).cumsum(axis=1)[:, :-1] < rng.random((n, 1))).sum(axis=1)
+        noise = rng.standard_normal((n, d)) * rng.uniform(0.8, 2.6, (n, 1)) / np.sqrt(d)
+        moved = points.copy()
+        for k in np.unique(chosen):
+            moved[chosen == k] += noise[chosen == k] @ self.roots[k].T
+        return moved, (log_shares(moved) - before)[np.arange(n), chosen]
+
     def draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
         """Independent draws, in random order."""
         noise = rng.standard_normal((n, self.means.shape[1]))
@@ -89,6 +105,10 @@ class Mixture:
         blocks = np.split(noise, np.cumsum(rng.multinomial(n, self.weights))[:-1])
         parts = zip(self.means, self.roots, blocks, strict=True)
         return np.vstack([mean + block @ root.T for mean, root, block in parts])[rng.permutation(n)]
+
+    def flattened(self, power: float) -> "Mixture":
+        weights = self.weights**power
+        return Mixture(weights / weights.sum(), self.means, self.roots)
 
     def seeded(self, points: np.ndarray) -> "Mixture":
         """With a new component at each point, shaped like the nearest and a little smaller."""

@@ -7,9 +7,7 @@ from typing import Any
 
 import numba
 import numpy as np
-import nutpie
 from numba import types
-from nutpie.compile_pymc import CompiledPyMCModel
 
 from bayeslogic import progress
 from bayeslogic.compiled.native import Bound, dot, pointer, run
@@ -39,6 +37,7 @@ class Tuning:
     root: np.ndarray
     warmup: int = 150
     acceptance: float = _ACCEPTANCES[0]
+    draws_per_effective: float = 2.0
 
     def points(self, z: np.ndarray) -> np.ndarray:
         return self.centre + (z @ self.root.T if self.root.ndim == 2 else z * self.root)
@@ -74,31 +73,41 @@ def converge(
 
     A failed run shapes the next: a better metric, smaller steps, more draws.
     """
-    draws = max(250, int(effective / 2))
-    most = max(draws, min(_MOST_DRAWS, _MOST_DRAWN_NUMBERS // (CHAINS * target.size)))
+    most = max(effective, min(_MOST_DRAWS, _MOST_DRAWN_NUMBERS // (CHAINS * target.size)))
     for attempt in range(attempts):
+        draws = int(np.clip(effective * tuning.draws_per_effective / CHAINS, 250, most))
         chains = sample(target.gradients, tuning, draws, rng)
         checks = chain_checks(watched(chains.flat).reshape(CHAINS, draws, -1))
         # A trajectory that hits a wall is rightly cut short; only other divergences bias.
         checks["divergences"] = int(chains.stats["diverging"].sum()) - has_walls * chains.at_walls
         chains = replace(chains, checks=checks)
-        fault = fault_of(checks, effective)
+        fault = fault_of(checks, effective, CHAINS * draws)
         if fault is None:
             return chains
         reached = max(min(checks["ess"], 2 * checks["ess_tail"]), 1.0)
         is_hopeless = attempt >= 2 and reached * most / draws < effective / 4
-        if is_hopeless or (checks["divergences"] and tuning.acceptance == _ACCEPTANCES[-1]):
+        diverges = _diverges(checks, CHAINS * draws)
+        if is_hopeless or (diverges and tuning.acceptance == _ACCEPTANCES[-1]):
             break
         tuning = _retuned(chains, reached)
-        if not checks["divergences"] and (attempt or reached > effective / 4):
-            draws = min(most, int(draws * np.clip(1.3 * effective / reached, 1.3, 8)))
+        if diverges:
+            smaller_steps = next(each for each in _ACCEPTANCES if each > tuning.acceptance)
+            tuning = replace(tuning, acceptance=smaller_steps)
+        elif attempt or reached > effective / 4:
+            more = CHAINS * draws * np.clip(1.3 * effective / reached, 1.3, 8) / effective
+            tuning = replace(tuning, draws_per_effective=more)
     raise ConvergenceError(fault or "", chains)
 
 
-def fault_of(checks: dict[str, float], effective: float) -> str | None:
+def _diverges(checks: dict[str, float], draws: int) -> bool:
+    # A run many times the usual length may stray once where the usual one never goes.
+    return checks["divergences"] > draws // 10_000
+
+
+def fault_of(checks: dict[str, float], effective: float, draws: int) -> str | None:
     """What is wrong with chains that have these checks, if anything."""
-    if checks["divergences"]:
-        return f"{checks['divergences']:.0f} trajectories diverged"
+    if _diverges(checks, draws):
+        return f"{checks['divergences']:.0f} of the trajectories diverged"
     if checks["r_hat"] > _MOST_R_HAT:
         return f"the chains disagree (R-hat {checks['r_hat']:.3g}, over {_MOST_R_HAT})"
     if checks["ess"] < effective or checks["ess_tail"] < effective / 2:
@@ -116,15 +125,17 @@ def _retuned(chains: Chains, effective: float) -> Tuning:
         root = start.refitted(thinned, np.full(len(thinned), 1 / len(thinned)), steps=2).roots[0]
     else:
         root = np.where(np.ptp(points, axis=0) > 0, points.std(axis=0), root)
-    smaller_steps = [each for each in _ACCEPTANCES if each > old.acceptance]
-    acceptance = smaller_steps[0] if chains.checks["divergences"] else old.acceptance
     # The mean of a curved posterior can lie far off it, so the chains start around a draw.
     centre = points[chains.stats["logp"].argmax()]
-    return Tuning(centre, root, min(2 * old.warmup, 1500), acceptance)
+    return replace(old, centre=centre, root=root, warmup=min(2 * old.warmup, 1500))
 
 
 def sample(gradients: Bound, tuning: Tuning, draws: int, rng: np.random.Generator) -> Chains:
     """One run of all the chains, unchecked."""
+    # nutpie imports ArviZ and matplotlib, which takes a second.
+    import nutpie
+    from nutpie.compile_pymc import CompiledPyMCModel
+
     d = len(tuning.centre)
     arrays = [np.require(each, float, "C") for each in (tuning.centre, tuning.root.T)]
     addresses = [gradients.address, gradients.table, *(each.ctypes.data for each in arrays)]

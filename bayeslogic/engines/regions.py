@@ -51,7 +51,7 @@ def pilots(target: Target, survey: Survey, rng: np.random.Generator) -> list[Cha
     runs: list[Chains] = []
     for mode in modes:
         if not any(mode.is_visited_by(run.flat) for run in runs):
-            runs.append(_run(target, survey, Tuning(mode.point, mode.root), 600, rng))
+            runs.append(_run(target, survey, Tuning(mode.point, mode.root), 400, rng))
     return runs
 
 
@@ -67,7 +67,7 @@ def weigh(
     runs: list[Chains],
     precision: float,
     rng: np.random.Generator,
-    effective: float = 2000,
+    effective: float = 600,
 ) -> Regions:
     """Bridge each fresh set of runs to proposals fitted to the earlier ones, to ``precision``.
 

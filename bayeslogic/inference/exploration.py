@@ -9,8 +9,8 @@ from bayeslogic.engines.search import MOST_DIMENSIONS, search
 from bayeslogic.errors import ConvergenceError
 from bayeslogic.inference.target import COMPRESSION_TOLERANCE, Target
 
-_WELL_MEASURED = 50.0
-"""The precision of a standardised effect above which it is better left centred."""
+_WELL_MEASURED = 20.0
+"""The squared signal-to-noise ratio of an effect above which it is better left centred."""
 
 
 def explore[T](
@@ -40,7 +40,11 @@ def _parametrisations(target: Target, rng: np.random.Generator) -> Iterator[Targ
             yield target.centred(funnels)
         return
     mode = search(target, rng, draws=512, most_climbs=1).modes[0]
-    likely = funnels & (mode.precisions > _WELL_MEASURED)
+    # The joint mode overstates the scale and understates the effects, but not their product.
+    signal = mode.precisions.copy()
+    for where in target.density.slices.values():
+        signal[where] *= np.mean(mode.point[where] ** 2)
+    likely = funnels & (signal > _WELL_MEASURED)
     for mask in {each.tobytes(): each for each in (likely, funnels & False, funnels)}.values():
         yield target.centred(mask) if mask.any() else target
 

@@ -127,11 +127,17 @@ def _solve(
     try:
         if is_discrete:
             return eliminate(blueprint, seed)
-        marginal = sum_out(blueprint) if blueprint.discrete else None
+        return _sampled(blueprint, method, effective, compress, rng)
     except TooLargeError as refusal:
-        if method != "auto":
+        if method != "auto" or not blueprint.discrete:
             raise
         return step_through(blueprint, effective, rng, refusal)
+
+
+def _sampled(
+    blueprint: Blueprint, method: str, effective: int, compress: bool, rng: np.random.Generator
+) -> Solution:
+    marginal = sum_out(blueprint) if blueprint.discrete else None
     target = Target(marginal.blueprint if marginal else blueprint, compress)
     try:
         draws, error = sample(target, method, effective, rng)

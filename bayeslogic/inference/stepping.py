@@ -37,7 +37,7 @@ def step_through(
         diverging = trace["sample_stats"].get("diverging")
         checks["divergences"] = 0 if diverging is None else int(diverging.sum())
         solution = Solution(Draws(values), "gibbs", checks=checks)
-        if (fault := fault_of(checks, effective)) is None:
+        if (fault := fault_of(checks, effective, CHAINS * draws)) is None:
             return solution
         draws = int(draws * max(1.5, 1.3 * effective / max(checks["ess"], 1)))
         if draws > _MOST_DRAWS or checks["divergences"]:
