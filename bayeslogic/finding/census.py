@@ -14,7 +14,7 @@ from bayeslogic.threads import in_slices
 CHAINS = 8
 _DRAWS = 400
 _FIRST_STEPS = 25
-_MOST_WORK = 2e10
+_MOST_WORK = 8e9
 """Steps times bins, after which no longer run is begun: a few minutes."""
 _MOST_HINTS = 400
 _STRAGGLING_NATS = 15.0
@@ -91,7 +91,7 @@ def _hints(profile: Profile) -> np.ndarray:
 
 
 def _around(bump: Bump) -> list[list[float]]:
-    spreads = [abs(bump.size) * (0.15 + 0.8 / bump.sigmas), 0.7 * bump.width, 0.45]
+    spreads = [abs(bump.size) * (0.15 + 0.8 / bump.sigmas), 0.9 * bump.width, 0.45]
     return [[bump.size, bump.position, np.log(bump.width)], spreads]
 
 

@@ -38,7 +38,7 @@ def find_peaks(
     expected: float = math.log(2),
     width_spread: float | None = 0.2,
     bins: int | None = None,
-    precision: float = 0.02,
+    precision: float = 0.03,
     seed: int | None = None,
 ) -> Peaks:
     """The probability of 0, 1, 2, ... Gaussian peaks over a background, and where they are.

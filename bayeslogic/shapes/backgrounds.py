@@ -40,14 +40,17 @@ class Exponential(Shape):
         return self.rate * (pt.switch(self._falls, *span) - x)
 
     def areas(self, edges: TensorVariable, span: Span) -> TensorVariable:
-        lower, upper = edges[:-1], edges[1:]
-        return self.kernel(pt.switch(self._falls, lower, upper), span) * self._reach(upper - lower)
+        """One exp an edge. The difference would lose the digits of a nearly flat bin."""
+        heights, widths = self.kernel(edges, span), edges[1:] - edges[:-1]
+        u = pt.sqr(self.rate * widths)
+        sag = 0.5 + u * (-1 / 24 + u * (1 / 240 - u * (17 / 40320)))
+        per_rate = 1 / pt.switch(pt.abs(self.rate) > 1e-150, self.rate, 1.0)
+        a, b = heights[:-1], heights[1:]
+        return pt.switch(u < 2e-3, (a + b) * widths * sag, (a - b) * per_rate)
 
     def total(self, span: Span) -> TensorVariable:
-        return self._reach(span.high - span.low)
-
-    def _reach(self, length: TensorVariable) -> TensorVariable:
-        """The integral over ``length``, from its higher end, where the kernel is 1."""
+        """The integral from the range's higher end, where the kernel is 1."""
+        length = span.high - span.low
         return length * exprel(pt.switch(self._falls, -self.rate, self.rate) * length)
 
 

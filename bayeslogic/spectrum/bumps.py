@@ -11,8 +11,8 @@ from bayeslogic.spectrum.data import Counts, Events, Measurements
 from bayeslogic.spectrum.rounding import histogram
 
 _BINS = 4096
-# A box three sigmas wide, less the mean of its two neighbours, holds this share of a Gaussian.
-_BOX_SIGMAS, _BOX_SHARE = 3.0, 0.8
+# A box four sigmas wide, less the mean of its two neighbours, holds this share of a Gaussian.
+_BOX_SIGMAS, _BOX_SHARE = 4.0, 0.92
 
 
 class Bump(NamedTuple):
@@ -78,7 +78,11 @@ class Profile:
     def best_between(self, low: float, high: float) -> Bump:
         """The most significant bump that fits in an interval, or else a faint one in its middle."""
         faint = Bump(np.sqrt(self.variances.mean()), (low + high) / 2, (high - low) / 20, 0.0)
-        inside = (b for b in self.bumps if low < b.position < high and b.width < (high - low) / 2)
+        # A box that overhangs the interval may owe its excess to a stronger line next door.
+        room = _BOX_SIGMAS / 2
+        inside = (
+            b for b in self.bumps if low + room * b.width < b.position < high - room * b.width
+        )
         return next(inside, faint)
 
 

@@ -46,7 +46,9 @@ def of_events(
 def of_counts(expected: TensorVariable, data: Counts) -> TensorVariable:
     """Independent Poisson bins, measured from a perfect fit so that huge counts lose no digits."""
     n = as_input(data.counts)
-    ratio = pt.switch(n > 0, expected / pt.maximum(n, 1.0), 1.0)
+    ratio = expected * as_input((data.counts > 0) / np.maximum(data.counts, 1)) + as_input(
+        data.counts == 0
+    )
     return pt.sum(n * pt.log(ratio) + (n - expected)) + as_input(_perfect_fit(data.counts).sum())
 
 

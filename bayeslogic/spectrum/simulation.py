@@ -45,6 +45,7 @@ class Simulation:
         expected, *sigma = evaluate(self._graphs)
         self._require(np.isfinite(expected).all())
         if isinstance(data, Counts):
+            self._require(_are_expectations(expected))
             self._check_size(expected.max(), _MOST_COUNTS)
             return lambda rng: _with(data, "counts", rng.poisson(np.maximum(expected, 0)))
         return lambda rng: _with(data, "y", rng.normal(expected, sigma[0]))
@@ -67,7 +68,7 @@ class Simulation:
             lower, widths = edges[:-1], np.diff(edges)
             points = (lower + _PROBES[:, None] * widths).ravel()
             contents, heights = evaluate(self._graphs, {self._edges: edges, self._points: points})
-            self._require(np.isfinite(contents).all())
+            self._require(_are_expectations(contents))
             left, right = heights.reshape(2, -1)
             contents = np.maximum(contents, 0) * within(data.intervals, lower, edges[1:])
             misses = abs(contents - widths * (left + right) / 2) * (contents > 0)
@@ -90,6 +91,11 @@ class Simulation:
                 f"A simulation holds at most {most:,.0f} events, but {self._name!r} expects "
                 f"{expected:.3g}. Give the yields smaller values, or simulate Counts."
             )
+
+
+def _are_expectations(contents: np.ndarray) -> bool:
+    """The likelihood takes a yield's sign from its prior, but a user's value may lie outside it."""
+    return bool(np.isfinite(contents).all() and contents.min() >= -1e-12 * contents.max())
 
 
 def _events(
