@@ -84,7 +84,7 @@ def spectral_fit(
         laws = {"yield": defaults.peak_yield} | {n: defaults.of_shape(n) for n in extras}
         if len(windows) > FEW_PEAKS:
             _declare_together(parameter, laws, windows)
-        components = {}
+        components: dict[str, Component] = {}
         for number, window in enumerate(windows, 1):
             own = {"yield": laws["yield"], "position": _uniform(*window), **laws}
             values = {n: parameter(f"peak{number}_{n}", law) for n, law in own.items()}

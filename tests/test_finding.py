@@ -10,6 +10,7 @@ from scipy import stats
 import bayeslogic as bl
 from bayeslogic import models
 from bayeslogic.finding import census, jumps, mixture
+from bayeslogic.finding.proposals import Moves
 from bayeslogic.models._spectral_priors import Defaults
 from bayeslogic.spectrum.bumps import Profile
 
@@ -21,7 +22,7 @@ WEAK = bl.Counts(np.random.default_rng(3).poisson(60 - X / 3 + 170 * stats.norm.
 def test_without_data_the_moves_keep_the_prior(width_spread):
     problem = mixture.problem_of(WEAK, "exponential", Defaults(WEAK), 2.0, width_spread)
     profile, rng = Profile.of(WEAK), np.random.default_rng(0)
-    moves, chain = jumps.Moves(-2.0, census._hints(profile)), census._first(problem, profile)
+    moves, chain = Moves(-2.0, census._hints(profile)), census._first(problem, profile)
     counts, peaks, *_ = jumps.record(problem, moves, chain, 100, np.zeros(4000), rng)
     assert np.bincount(counts)[:5] / 4000 == pytest.approx(stats.poisson.pmf(range(5), 2), abs=0.04)
     every = np.vstack([own[:count] for own, count in zip(peaks, counts, strict=True)])

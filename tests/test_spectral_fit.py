@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytest
+from scipy import integrate, special
 
 import bayeslogic as bl
 from bayeslogic import models, shapes
@@ -38,7 +39,15 @@ def test_one_gaussian_does_not_describe_the_j_psi(public_data):
 def test_the_z_is_a_voigt(public_data):
     events = bl.read_events(public_data / "hep/z_mumu.csv", column="M", range=(70, 110))
     model = models.spectral_fit(events, [91], "voigt", "linear", {"peak1_fwhm": 2.4955})
-    expected = {"position": (90.790, 0.029), "width": (1.29, 0.04), "yield": (9149, 110)}
+    # The reference counts the whole line, 9149 +- 110, and a yield is the part in the range.
+    inside = integrate.quad(lambda x: special.voigt_profile(x - 90.79, 1.29, 2.4955 / 2), 70, 110)[
+        0
+    ]
+    expected = {
+        "position": (90.790, 0.029),
+        "width": (1.29, 0.04),
+        "yield": (9149 * inside, 110 * inside),
+    }
     assert_agrees(bl.infer(model, seed=1), {f"peak1_{k}": v for k, v in expected.items()})
 
 

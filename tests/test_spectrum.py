@@ -179,6 +179,14 @@ def test_response():
     assert areas == pytest.approx((matrix @ contents).sum())
 
 
+@pytest.mark.parametrize("sigma", [0.5, None])
+def test_measurements_are_predicted_with_their_noise(sigma):
+    model = model_of(bl.Measurements(EDGES, plain(EDGES) + np.sin(9 * EDGES), sigma))
+    draws = {"n": 5.0, "b": 20.0} | ({} if sigma else {"s_noise": 0.5})
+    found = predicted(model, **{name: np.full(50, each) for name, each in draws.items()})
+    assert found.attrs["deviance"] == pytest.approx(np.sum(np.sin(9 * EDGES) ** 2) / 0.25)
+
+
 def predicted(model, **draws):
     blueprint = Blueprint.of(model)
     chains = {name: each[None] for name, each in draws.items()}

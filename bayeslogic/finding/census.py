@@ -6,8 +6,8 @@ import numpy as np
 
 from bayeslogic import progress
 from bayeslogic.finding import jumps, mixture
-from bayeslogic.finding.jumps import Chain, Moves
 from bayeslogic.finding.mixture import NOISE, Problem
+from bayeslogic.finding.proposals import Chain, Moves
 from bayeslogic.spectrum.bumps import Bump, Profile
 from bayeslogic.threads import in_slices
 

@@ -137,9 +137,17 @@ def log_prior(problem: Problem, row: int, value: float) -> float:
 
 
 @compiled
+def log_peak_prior(problem: Problem, peak: np.ndarray) -> float:
+    total = 0.0
+    for row in range(3):
+        total += log_prior(problem, row, peak[row])
+    return total
+
+
+@compiled
 def quantile(problem: Problem, row: int, level: float) -> float:
     levels, quantiles = problem.levels, problem.quantiles[row]
-    i = min(max(np.searchsorted(levels, level), 1), len(levels) - 1)
+    i = min(max(int(np.searchsorted(levels, level)), 1), len(levels) - 1)
     share = (level - levels[i - 1]) / (levels[i] - levels[i - 1])
     return quantiles[i - 1] + share * (quantiles[i] - quantiles[i - 1])
 
@@ -148,7 +156,7 @@ def quantile(problem: Problem, row: int, level: float) -> float:
 def width_score(problem: Problem, width: float) -> float:
     """The standard normal value that has the same quantile as ``width``."""
     quantiles = problem.quantiles[WIDTH]
-    i = min(max(np.searchsorted(quantiles, width), 1), len(quantiles) - 1)
+    i = min(max(int(np.searchsorted(quantiles, width)), 1), len(quantiles) - 1)
     place = i - (quantiles[i] - width) / (quantiles[i] - quantiles[i - 1])
     return _DEEPEST * (2 * place / (len(quantiles) - 1) - 1)
 

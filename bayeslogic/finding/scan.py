@@ -15,6 +15,7 @@ from bayeslogic.models.spectral_fit import Peak, _windows, spectral_fit
 from bayeslogic.results.evidence import Evidence
 from bayeslogic.results.scan import Scan
 from bayeslogic.spectrum.data.ranges import narrow
+from bayeslogic.spectrum.rounding import even_edges
 from bayeslogic.spectrum.spectrum import SpectrumData, check_data
 
 _MOST_SHARE = 0.25
@@ -66,13 +67,14 @@ def scan(
         model = spectral_fit(data, known + windows, shape, background, own)
         return evidence(model, precision=precision, seed=int(rng.integers(10**9)))
 
-    cells = _cells(narrow(data.intervals, range), int(steps))
+    pieces = even_edges(narrow(data.intervals, range), int(steps))
+    cells = [cell for edges in pieces for cell in pairwise(edges.tolist())]
     with progress.shown():
-        found = {}
+        found: dict[tuple[float, float], Evidence] = {}
         for cell in cells:
             progress.report("Scanning", len(found) / len(cells))
             found[cell] = weigh([cell], priors)
-        words = found[cells[0]].priors | {f"{line}position": "uniform over the scan"}
+        words = {**found[cells[0]].priors, f"{line}position": "uniform over the scan"}
         none = weigh([], {name: p for name, p in priors.items() if not name.startswith(line)})
         while len(found) < len(cells) + _MOST_HALVINGS and (crowded := _crowded(found)):
             del found[crowded]
@@ -80,13 +82,6 @@ def scan(
                 found[half] = weigh([half], priors)
     rows = [[*cell, each.log_z - none.log_z, each.error] for cell, each in sorted(found.items())]
     return Scan(Scan.table_of(rows), none.error, data.label, data.unit, priors=words, seed=seed)
-
-
-def _cells(intervals: np.ndarray, steps: int) -> list[tuple[float, float]]:
-    lengths = np.diff(intervals).ravel()
-    counts = np.maximum(1, np.round(steps * lengths / lengths.sum())).astype(int)
-    pieces = (np.linspace(*ends, n + 1).tolist() for ends, n in zip(intervals, counts, strict=True))
-    return [cell for edges in pieces for cell in pairwise(edges)]
 
 
 def _crowded(found: dict[tuple[float, float], Evidence]) -> tuple[float, float] | None:

@@ -68,6 +68,7 @@ def simulate_with_truth(
     """The simulated data by name, and the values of the unknowns behind them."""
     rng = np.random.default_rng(chosen_seed(seed))
     model = model if isinstance(model, pm.Model) else Blueprint.of(model).model
+    assert model is not None
     return _simulator(model, len(model.named_vars)).run(values or {}, rng)
 
 

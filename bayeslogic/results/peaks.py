@@ -94,7 +94,9 @@ class Peaks(Summarised):
         # Draws are not independent, so one that was never seen may be commoner than one in all.
         bound = f"{30 / self.draws:.1g}"
         share, error = self.shares[count], self.errors[count]
-        return {0: f"below {bound}", 1: f"above 1 - {bound}"}.get(share, measured(share, error))
+        if 0 < share < 1:
+            return measured(share, error)
+        return f"above 1 - {bound}" if share else f"below {bound}"
 
     def plot(self, log: bool = False) -> "Figure":
         """The data with the average fit and its peaks, beside the probability of each number."""
@@ -119,7 +121,7 @@ class Peaks(Summarised):
     def unpack(cls, fields: dict[str, Any], groups: dict[str, xr.Dataset]) -> "Peaks":
         data = from_dataset(groups["spectra/0/data"])
         spectrum = StoredSpectrum(data, groups["spectra/0/prediction"])
-        return cls(**fields | {"table": cls.table_of(fields["table"]), "spectrum": spectrum})
+        return cls(table=cls.table_of(fields.pop("table")), spectrum=spectrum, **fields)
 
 
 def _cells(peak: pd.Series) -> list[str]:

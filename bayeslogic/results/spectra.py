@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from bayeslogic.errors import InputError, unknown_name
-from bayeslogic.spectrum.rounding import on_lattice, rounding_step
+from bayeslogic.spectrum.rounding import histogram
 
 from .sources import FittedSpectrum
 
@@ -27,15 +27,8 @@ class StoredSpectrum:
         stored = self.prediction
         if bins is None or stored.attrs["kind"] != "events":
             return stored
-        intervals = self.data.intervals
-        lengths = np.diff(intervals).ravel()
-        shares = np.maximum(1, np.round(bins * lengths / lengths.sum())).astype(int)
-        pieces = [np.linspace(a, b, n + 1) for (a, b), n in zip(intervals, shares, strict=True)]
-        step = rounding_step(self.data.values)
-        pieces = [on_lattice(edges, step) for edges in pieces]
-        lower = np.concatenate([edges[:-1] for edges in pieces])
-        upper = np.concatenate([edges[1:] for edges in pieces])
-        observed = np.concatenate([np.histogram(self.data.values, edges)[0] for edges in pieces])
+        shown = histogram(self.data, bins)
+        lower, upper, observed = shown.lower, shown.upper, shown.counts
         total = stored["density"].values.sum(axis=1)
         return stored.drop_dims("bin").assign(
             lower=("bin", lower),

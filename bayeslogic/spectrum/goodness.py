@@ -38,7 +38,7 @@ def of_counts(
         tails.append(
             _gamma_tail(_deviance(seen, each), usual.mean(), max(usual.var(), 1e-9)).mean()
         )
-    return _verdict(tails, _deviance(observed, typical), len(typical) - unknowns)
+    return _verdict(tails, float(_deviance(observed, typical)), len(typical) - unknowns)
 
 
 def of_measurements(

@@ -74,7 +74,7 @@ class Prediction:
         if isinstance(shown, Counts):
             [expected] = self._at_draws([intensity.in_bins(shown.lower, shown.upper)], count)
         else:
-            sigma = pt.broadcast_to(self._spectrum.sigma, len(shown))
+            sigma = pt.broadcast_to(self._spectrum.sigma, (len(shown),))
             expected, sigmas = self._at_draws([intensity.density(as_input(shown.x)), sigma], count)
         named, rng = dict(zip(labels, curves, strict=True)), np.random.default_rng(self._seed)
         return assembled(data, x, named, shown, expected, sigmas, unknowns, rng)

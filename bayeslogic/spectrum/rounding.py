@@ -39,14 +39,19 @@ def on_lattice(edges: np.ndarray, lattice: Lattice) -> np.ndarray:
     return np.unique([edges[0], *inner, edges[-1]])
 
 
+def even_edges(intervals: np.ndarray, bins: int) -> list[np.ndarray]:
+    """The edges in each interval, of about so many bins in all."""
+    lengths = np.diff(intervals).ravel()
+    shares = np.maximum(1, np.round(bins * lengths / lengths.sum())).astype(int)
+    return [
+        np.unique(np.linspace(a, b, n + 1)) for (a, b), n in zip(intervals, shares, strict=True)
+    ]
+
+
 def histogram(events: Events, bins: int) -> Counts:
     """The events in about so many even bins, none of which lies in a gap of the range."""
-    lengths, lattice = np.diff(events.intervals).ravel(), rounding_step(events.values)
-    shares = np.maximum(1, np.round(bins * lengths / lengths.sum())).astype(int)
-    pieces = [
-        on_lattice(np.unique(np.linspace(*ends, n + 1)), lattice)
-        for ends, n in zip(events.intervals, shares, strict=True)
-    ]
+    lattice = rounding_step(events.values)
+    pieces = [on_lattice(edges, lattice) for edges in even_edges(events.intervals, bins)]
     counts = [np.append(np.histogram(events.values, edges)[0], 0) for edges in pieces]
     every, edges = np.concatenate(counts)[:-1], np.concatenate(pieces)
     return Counts(every, edges, events.intervals, label=events.label, unit=events.unit)

@@ -1,7 +1,7 @@
 """Data drawn from a spectrum, at given values of the model's unknowns."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property, partial, reduce
 
 import numpy as np
@@ -59,7 +59,7 @@ class Simulation:
             return [spectrum.intensity.density(as_input(data.x)), spectrum.sigma]
         return [spectrum.intensity.counts(self._edges), spectrum.intensity.density(self._points)]
 
-    def _cells(self, evaluate: Evaluate) -> Sequence[np.ndarray]:
+    def _cells(self, evaluate: Evaluate) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """Cells so fine that the density is straight in each: starts, widths, contents, tilts."""
         data = self._data
         breaks = np.clip(self._spectrum.intensity.breaks, *data.range)

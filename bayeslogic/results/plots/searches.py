@@ -34,8 +34,8 @@ def plot_scan(scan: Scan) -> Figure:
 def plot_peaks(peaks: Peaks, log: bool) -> Figure:
     """The spectrum with its peaks marked, and the probability of each number of them."""
     figure = new_figure(10, 5)
-    left, right = figure.add_gridspec(1, 2, width_ratios=(3.2, 1))
-    pair = left.subgridspec(2, 1, height_ratios=(3.5, 1), hspace=0)
+    sides = figure.add_gridspec(1, 2, width_ratios=(3.2, 1))
+    pair = sides[0].subgridspec(2, 1, height_ratios=(3.5, 1), hspace=0)
     top = figure.add_subplot(pair[0])
     bottom = figure.add_subplot(pair[1], sharex=top)
     _draw(top, bottom, peaks.spectrum.data, peaks.spectrum.prediction, log)
@@ -43,7 +43,7 @@ def plot_peaks(peaks: Peaks, log: bool) -> Figure:
         top.axvline(position, color=GREY, lw=0.7, linestyle=":", zorder=1)
     shares = peaks.probabilities
     shares = shares.iloc[max(int(np.flatnonzero(shares)[0]) - 3, 0) :]
-    bars = figure.add_subplot(right)
+    bars = figure.add_subplot(sides[1])
     bars.bar(shares.index, shares, yerr=np.array(peaks.errors)[shares.index], color=BLUE)
     bars.set(xlabel="number of peaks", ylabel="probability", ylim=(0, 1.02))
     bars.locator_params(axis="x", integer=True)
