@@ -7,6 +7,7 @@ objects live, and never on disk.
 
 import dataclasses
 import hashlib
+import importlib.util
 import sys
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -34,8 +35,10 @@ def is_library_class(cls: type) -> bool:
 @cache
 def source_digest(module: str) -> str:
     """For one of our own modules, which can change without a new version number."""
-    path = sys.modules[module].__file__ if module.startswith("bayeslogic.") else None
-    return hashlib.sha256(Path(path).read_bytes()).hexdigest() if path else ""
+    spec = importlib.util.find_spec(module) if module.startswith("bayeslogic.") else None
+    return (
+        hashlib.sha256(Path(spec.origin).read_bytes()).hexdigest() if spec and spec.origin else ""
+    )
 
 
 class Fingerprint:

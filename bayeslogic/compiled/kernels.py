@@ -69,7 +69,8 @@ def kernel(
 @cache
 def _toolchain() -> list[object]:
     versions = [platform.python_version(), *(each.__version__ for each in (pytensor, numba, np))]
-    return [versions, pytensor.config.numba__fastmath, source_digest(__name__)]
+    sources = [source_digest(name) for name in (__name__, "bayeslogic.compiled.simd")]
+    return [versions, pytensor.config.numba__fastmath, sources]
 
 
 def _load_or_compile(
@@ -115,7 +116,11 @@ def _implementation(
     outputs = rewrite_graph(list(parts), include=("canonicalize", "stabilize"), clone=True)
     slope = _slope(outputs[0] + outputs[1], inputs[0]) if gradient else None
     stacked = pt.stack(outputs) if slope is None else pt.concatenate([pt.stack(outputs), slope])
-    function = pytensor.function(inputs, [stacked], mode="NUMBA", on_unused_input="ignore")
+    # Imported here, as it loads PyTensor's numba backend, which a cached kernel does not need.
+    from bayeslogic.compiled.simd import vectorising
+
+    with vectorising() as mode:
+        function = pytensor.function(inputs, [stacked], mode=mode, on_unused_input="ignore")
     jitted = function.vm.jit_fn
 
     def exact(*arguments: Any) -> None:

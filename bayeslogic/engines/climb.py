@@ -14,23 +14,26 @@ _GAIN_WORTH_A_STEP = 1e-4
 _MOST_FOR_CAUTIOUS_START = 60
 
 
-def climb(gradients: Bound, starts: np.ndarray, scale: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def climb(
+    gradients: Bound, starts: np.ndarray, scale: np.ndarray, steps: int | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """The maxima reached from ``starts``, and the log density at each.
 
     ``scale`` is the width of the region to search, in each coordinate.
     """
     points, heights = np.array(starts, order="C"), np.empty(len(starts))
+    most = steps or 150 + 15 * len(scale)
 
     def work(rows: slice) -> None:
         for i in range(rows.start, rows.stop):
-            heights[i] = _bfgs(gradients.address, gradients.table, points[i], scale.copy())
+            heights[i] = _bfgs(gradients.address, gradients.table, points[i], scale.copy(), most)
 
     in_slices(work, len(points))
     return points, heights
 
 
 @compiled
-def _bfgs(address: int, table: int, x: np.ndarray, scale: np.ndarray) -> float:
+def _bfgs(address: int, table: int, x: np.ndarray, scale: np.ndarray, steps: int) -> float:
     d = len(x)
     out, trial, step, change = np.empty(d + 2), np.empty(d), np.empty(d), np.empty(d)
     slope, image, inverse = np.empty(d), np.empty(d), np.zeros((d, d))
@@ -38,7 +41,7 @@ def _bfgs(address: int, table: int, x: np.ndarray, scale: np.ndarray) -> float:
     for i in range(d):
         slope[i], inverse[i, i] = out[2 + i] * scale[i], 1.0
     reach = 0.1
-    for iteration in range(150 + 15 * d):
+    for iteration in range(steps):
         _multiply(inverse, slope, step)
         gain = dot(step, slope)
         if not _GAIN_WORTH_A_STEP < gain < np.inf:

@@ -36,12 +36,18 @@ class Weighted:
         return effective_size(self.log_weights)
 
     @property
+    def efficiency(self) -> float:
+        return self.effective / len(self.log_weights)
+
+    @property
     def error(self) -> float:
-        return float(np.sqrt(max(1 / max(self.effective, 1) - 1 / len(self.log_weights), 0)))
+        """Of ``log_integral``, with an allowance for weights heavier than any seen."""
+        variance = max(1 / max(self.effective, 1) - 1 / len(self.log_weights), 0)
+        return float(np.sqrt(variance + (2 * self.largest_share) ** 2))
 
     @cached_property
     def largest_share(self) -> float:
-        return float(shares(self.log_weights).max())
+        return float(shares(self.log_weights).max()) if self.effective else 1.0
 
     def points(self, indices: np.ndarray) -> np.ndarray:
         """The draws with these ascending indices."""
@@ -69,6 +75,7 @@ class Weighted:
             logs.append(weigh(target, self.proposal, points))
         return Weighted(self.proposal, np.concatenate(logs), seeds)
 
+    @cached_property
     def pareto_k(self) -> float:
         return pareto_shape(self.log_weights)
 
@@ -135,40 +142,50 @@ def guarded(fitted: Mixture, modes: Mixture, points: np.ndarray) -> Mixture:
     return Mixture.of((0.92, fitted.flattened(0.75)), (0.04, modes.flattened(0.5)), (0.04, wide))
 
 
+def _trial_size(modes: Mixture) -> int:
+    return max(2000, 20 * modes.means.shape[1], 8 * modes.means.size)
+
+
+def first_trial(
+    target: Target, modes: Mixture, particles: np.ndarray, rng: np.random.Generator
+) -> Weighted:
+    """Draws of the Gaussians at the modes, which are often all the proposal that is needed."""
+    return sample(target, guarded(modes, modes, particles), _trial_size(modes) // 2, rng)
+
+
 def adapt(
     target: Target,
     modes: Mixture,
     particles: np.ndarray,
+    trial: Weighted,
     rng: np.random.Generator,
     effort: int,
-    earlier: Weighted | None,
+    is_first: bool,
 ) -> Mixture:
     """A proposal that covers ``modes`` and ``particles``, improved on its own weighted draws.
 
-    ``earlier`` is a sample that failed its checks: its heaviest draws show what was missing.
+    ``trial`` is the first trial, or a sample that failed its checks and shows what was missing.
     """
-    n = effort * max(2000, 20 * target.size, 8 * modes.means.size)
-    if earlier is None:
-        plain = guarded(modes, modes, particles)
-        if sample(target, plain, n // 2, rng).effective > _GOOD_EFFICIENCY * n / 2:
-            return plain
+    n = effort * _trial_size(modes)
+    if not is_first:
+        fitted, proposal = _refit(target, trial.proposal, trial, modes, particles, 2 * n, rng)
+    elif trial.efficiency > _GOOD_EFFICIENCY:
+        return trial.proposal
+    else:
         even = np.full(len(particles), 1 / len(particles))
         start = Mixture.of((1, modes), (0.2, Mixture.around(particles)))
-        fitted = fit(start, particles, even, np.log(even), rng, most_new=3)
+        fitted = fit(start, particles, even, np.log(even), rng, most_new=len(particles) // 128)
         # Particles do not know the modes' weights well, and may have missed some altogether.
         fitted = Mixture.of((0.7, fitted), (0.3, modes)) if len(modes.weights) > 1 else fitted
         proposal = guarded(fitted, modes, particles)
-    else:
-        fitted, proposal = _refit(target, earlier.proposal, earlier, modes, particles, 2 * n, rng)
     best = 0.0
-    for _ in range(6 * effort):
+    for _ in range(5 * effort):
         progress.report("Fitting a proposal")
         trial = sample(target, proposal, n, rng)
-        efficiency = trial.effective / n
-        has_settled = efficiency > _GOOD_EFFICIENCY or efficiency < 1.15 * best
-        if not efficiency or (has_settled and trial.pareto_k() < 0.55):
+        has_settled = trial.efficiency > _GOOD_EFFICIENCY or trial.efficiency < 1.15 * best
+        if not trial.efficiency or (has_settled and trial.pareto_k < 0.55):
             break
-        best = max(best, efficiency)
+        best = max(best, trial.efficiency)
         fitted, proposal = _refit(target, fitted, trial, modes, particles, n, rng)
     return proposal
 

@@ -47,7 +47,7 @@ class Pool:
 
     def starts(self, n: int, modes: list[Mode], rng: np.random.Generator) -> np.ndarray:
         """``n`` points of four kinds, since each kind has modes that it would miss."""
-        best = self._take(self.merits, n // 6 if modes else n // 2)
+        best = self._take(self.merits, n // 6 if modes else 2 * n // 3)
         strays = self._take(self._straying(modes), n // 3) if modes else best[:0]
         others = self.points[rng.integers(len(self.points), size=n - len(best) - len(strays))]
         if modes:
@@ -77,4 +77,6 @@ def _partly_from(modes: list[Mode], draws: np.ndarray, rng: np.random.Generator)
     d = draws.shape[1]
     # Related unknowns are usually declared together.
     offsets = (np.arange(d) - rng.integers(d, size=(len(draws), 1))) % d
-    return np.where(offsets < rng.integers(1, 2 + d // 2, size=(len(draws), 1)), draws, bases)
+    return np.where(
+        offsets < rng.integers(1, 2 + min(d // 2, 6), size=(len(draws), 1)), draws, bases
+    )

@@ -16,6 +16,7 @@ from bayeslogic.engines.weights import log_sum, shares
 
 MOST_DIMENSIONS = 1000
 """Beyond this, dense matrices cost more than they give, and there is no global search."""
+_MANY_DIMENSIONS = 40
 _MOST_CLIMBS = 4096
 _MOST_MODES = 800
 _NEGLIGIBLE_NATS = 20.0
@@ -32,25 +33,42 @@ def search(
     """
     progress.report("Searching for modes")
     rough, d = target.rough, target.size
-    pool = Pool.drawn(rough, max(256, min(draws, 2_000_000 // d)), rng)
+    pool = Pool.drawn(rough, draws if d <= _MANY_DIMENSIONS else 256, rng)
     if d > MOST_DIMENSIONS:
         start = pool.points[pool.merits.argmax()]
         return Survey([_summit(target, start, pool.scale)], pool.scale, pool.has_walls)
     modes: list[Mode] = []
-    climbs, batch, unseen = 0, 12 if d <= 40 else 6, 1.0
+    climbs, batch, unseen = 0, 12 if d <= _MANY_DIMENSIONS else 6, 1.0
     limit = min(most_climbs, max(2 * batch, 40_000_000 // d**3))
     while climbs < limit and (unseen > _UNSEEN_SHARE or climbs < 2 * batch):
         starts = pool.starts(max(batch, min(climbs // 2, 256)), modes, rng)
-        points, heights = climb(rough.gradients, rough.approach(starts), pool.scale)
+        points, heights = _climbed(rough, rough.approach(starts), pool.scale, modes)
         modes = _merged(rough, modes, points, heights, lambda _: np.diag(pool.scale / 30))
         if not modes:
             raise NowhereFinite(pool.points[0])
         masses = shares(np.array([mode.log_mass for mode in modes]))
-        unseen = masses[[mode.hits == 1 for mode in modes]].sum()
+        # A lone mode is no sign of others, even if only the model's own start leads to it.
+        unseen = masses[[mode.hits == 1 and len(modes) > 1 for mode in modes]].sum()
         climbs += len(starts)
         progress.report("Searching for modes")
     survey = Survey(modes, pool.scale, pool.has_walls, unseen <= _UNSEEN_SHARE)
     return survey if rough is target else replace(survey, modes=_polished(target, survey))
+
+
+def _climbed(
+    target: Target, starts: np.ndarray, scale: np.ndarray, modes: list[Mode]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where climbs are long, only those that begin well are finished."""
+    if target.size > _MANY_DIMENSIONS:
+        starts, heights = climb(target.gradients, starts, scale, steps=60)
+        starts = starts[heights >= _floor(target, modes, heights)]
+    return climb(target.gradients, starts, scale)
+
+
+def _floor(target: Target, modes: list[Mode], heights: np.ndarray) -> float:
+    """A lower mode can hold the mass by being wider, but hardly one below this height."""
+    top = max([heights.max(initial=-np.inf), *(mode.height for mode in modes)])
+    return top - _NEGLIGIBLE_NATS - 12 * target.size
 
 
 def with_start(target: Target, survey: Survey, start: np.ndarray) -> Survey:
@@ -84,9 +102,7 @@ def _merged(
 ) -> list[Mode]:
     """``modes`` with the new maxima counted in, or added."""
     modes = list(modes)
-    top = max([heights.max(), *(mode.height for mode in modes)])
-    # A lower mode can hold the mass by being wider, but hardly by more than this.
-    floor = top - _NEGLIGIBLE_NATS - 12 * target.size
+    floor = _floor(target, modes, heights)
     waiting = np.array([i for i in np.argsort(-heights) if heights[i] > floor], dtype=int)
 
     def absorb(mode: Mode, candidates: np.ndarray) -> np.ndarray:

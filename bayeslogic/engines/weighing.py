@@ -1,11 +1,11 @@
 """Importance sampling with the checks that make it trustworthy, working harder until they pass."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayeslogic.engines import importance
+from bayeslogic.engines import importance, nuts
 from bayeslogic.engines.importance import Weighted
 from bayeslogic.engines.modes import Survey
 from bayeslogic.engines.search import search
@@ -16,15 +16,25 @@ from bayeslogic.errors import ConvergenceError
 
 MOST_TEMPERED_DIMENSIONS = 20
 _PARTICLES = 512
-_LEAST_EFFICIENCY = 0.01
-_MOST_DRAWS = 40_000_000
-_FEWEST_DRAWS = 8000
-_LARGEST_SHARE = 0.002
-_MOST_UNREACHED = 0.002
 _EFFORTS = (1, 1, 2, 2, 4, 4, 8)
+_LEAST_EFFICIENCY = 0.01
+_CURVED_EFFICIENCY = 0.03
+_MOST_DRAWS = 40_000_000
 
-type Shortfall = Callable[[Weighted], float]
-"""How many times more draws are needed; at most 1 when there are enough."""
+
+@dataclass(frozen=True)
+class Goal:
+    """How good the weighted draws must be."""
+
+    precision: float
+    """The standard error of the log integral."""
+    shortfall: Callable[[Weighted], float] = lambda _: 0.0
+    """How many times more draws are needed for some other purpose."""
+
+    @property
+    def negligible(self) -> float:
+        """A share of the posterior that one draw may carry, or that all may miss."""
+        return self.precision / 5
 
 
 @dataclass(frozen=True)
@@ -33,8 +43,18 @@ class Weighing:
     checks: dict[str, float]
 
 
+class _Doubt(Exception):
+    """A failed check, with the points, if any, that the proposal should learn to cover."""
+
+    def __init__(
+        self, reason: str, missed: np.ndarray | None = None, is_final: bool = False
+    ) -> None:
+        super().__init__(reason)
+        self.missed, self.is_final = missed, is_final
+
+
 def from_tempering(
-    target: Target, survey: Survey, shortfall: Shortfall, rng: np.random.Generator
+    target: Target, survey: Survey, goal: Goal, rng: np.random.Generator
 ) -> Weighing:
     """Weighted draws of a proposal that was fitted to the modes and to tempered particles."""
     particles = temper(target, _PARTICLES, rng)
@@ -42,48 +62,61 @@ def from_tempering(
         # The likelihood is zero on so much of the prior that only the search got through.
         near = importance.sample(target, survey.mixture(), 40 * _PARTICLES, rng)
         particles = Particles(near.resampled(_PARTICLES, rng), variance=np.inf)
-    return _persevere(target, survey, particles.points, particles, shortfall, rng, _EFFORTS)
+    guides, trial = (
+        particles.points,
+        importance.first_trial(target, survey.mixture(), particles.points, rng),
+    )
+    if trial.efficiency < _CURVED_EFFICIENCY and len(survey.leading(7)) <= 4:
+        # Far from Gaussian, and not for having many modes: thin, curved tails, which only
+        # gradients can follow.
+        fitted, held_out = _halves(_roamed(target, survey, rng))
+        guides = np.vstack([guides, fitted])
+        particles = replace(particles, points=np.vstack([particles.points, held_out]))
+    return _persevere(target, survey, trial, guides, particles, goal, rng, _EFFORTS)
 
 
 def from_chains(
-    target: Target,
-    survey: Survey,
-    chains: np.ndarray,
-    shortfall: Shortfall,
-    rng: np.random.Generator,
+    target: Target, survey: Survey, chains: np.ndarray, goal: Goal, rng: np.random.Generator
 ) -> Weighing:
     """The same from (chain, draw, coordinate) points: half to fit to, and half to check with."""
-    guides, others = (chains[i::2].reshape(-1, target.size) for i in range(2))
-    witnesses = Particles(others, variance=np.inf)
-    return _persevere(target, survey, guides, witnesses, shortfall, rng, _EFFORTS[:2])
+    guides, held_out = _halves(chains)
+    trial = importance.first_trial(target, survey.mixture(), guides, rng)
+    witnesses = Particles(held_out, variance=np.inf)
+    return _persevere(target, survey, trial, guides, witnesses, goal, rng, _EFFORTS[:3])
 
 
-class _Doubt(Exception):
-    """A failed check, with the points, if any, that the proposal should learn to cover."""
+def _halves(chains: np.ndarray) -> list[np.ndarray]:
+    return [chains[i::2].reshape(-1, chains.shape[2]) for i in range(2)]
 
-    def __init__(self, reason: str, missed: np.ndarray | None = None, is_final: bool = False) -> None:
-        super().__init__(reason)
-        self.missed, self.is_final = missed, is_final
+
+def _roamed(target: Target, survey: Survey, rng: np.random.Generator) -> np.ndarray:
+    """Long, thinned chains. They need not converge: they only show where there is posterior."""
+    mode = survey.modes[0]
+    tuning = nuts.Tuning(mode.point, mode.root, warmup=300, acceptance=0.93)
+    return nuts.sample(target.gradients, tuning, 6000, rng).points[:, ::6]
 
 
 def _persevere(
     target: Target,
     survey: Survey,
+    weighted: Weighted,
     guides: np.ndarray,
     witnesses: Particles,
-    shortfall: Shortfall,
+    goal: Goal,
     rng: np.random.Generator,
     efforts: tuple[int, ...],
 ) -> Weighing:
-    weighted = None
-    for effort in efforts:
-        proposal = importance.adapt(target, survey.mixture(), guides, rng, effort, weighted)
-        weighted = importance.sample(target, proposal, _FEWEST_DRAWS, rng)
+    fewest = int(np.clip(80 / goal.precision, 3000, 8000))
+    for attempt, effort in enumerate(efforts):
+        modes = survey.mixture()
+        proposal = importance.adapt(target, modes, guides, weighted, rng, effort, not attempt)
+        weighted = importance.sample(target, proposal, fewest, rng)
         try:
-            while (factor := _missing(weighted, shortfall, effort)) > 1:
-                more = len(weighted.log_weights) * np.clip(1.1 * factor - 1, 0.25, 3)
+            while (factor := _missing(weighted, goal, effort)) > 1:
+                more = len(weighted.log_weights) * np.clip(1.1 * factor - 1, 0.25, 2)
                 weighted = weighted.extended(target, int(more), rng)
-            return Weighing(weighted, _checks(target, survey, weighted, witnesses, rng))
+            checks = _checks(target, survey, weighted, witnesses, goal.negligible, rng)
+            return Weighing(weighted, checks)
         except _Doubt as doubt:
             reason = str(doubt)
             if doubt.is_final:
@@ -93,17 +126,18 @@ def _persevere(
     raise ConvergenceError(reason, weighted)
 
 
-def _missing(weighted: Weighted, shortfall: Shortfall, effort: int) -> float:
+def _missing(weighted: Weighted, goal: Goal, effort: int) -> float:
     """How many times more draws are needed, if more draws are the cure."""
-    n = len(weighted.log_weights)
-    if weighted.effective < _LEAST_EFFICIENCY * n / effort:
+    if weighted.efficiency < _LEAST_EFFICIENCY / effort:
         raise _Doubt("no proposal was found that overlaps the posterior")
-    # The error means little while one draw makes up much of it.
-    factor = max(shortfall(weighted), weighted.largest_share / _LARGEST_SHARE)
-    is_lopsided = weighted.largest_share > weighted.error / 6 + 1e-3 * weighted.effective**-0.5
-    if is_lopsided and weighted.pareto_k() > 0.7:
-        raise _Doubt("a few draws carry too much of the weight")
-    if n * factor > _MOST_DRAWS:
+    heaviness = weighted.largest_share / goal.negligible
+    factor = max((weighted.error / goal.precision) ** 2, heaviness, goal.shortfall(weighted))
+    # With a long tail of weights, only draws far too light to move the sum can be believed.
+    if heaviness > 0.5 and weighted.pareto_k > 0.7:
+        if factor > 2:
+            raise _Doubt("a few draws carry too much of the weight")
+        factor = max(factor, 2 * heaviness)
+    if len(weighted.log_weights) * factor > _MOST_DRAWS:
         raise _Doubt("the precision asked for would take too many draws")
     return factor
 
@@ -113,33 +147,38 @@ def _checks(
     survey: Survey,
     weighted: Weighted,
     witnesses: Particles,
+    negligible: float,
     rng: np.random.Generator,
 ) -> dict[str, float]:
     checks = {"ess": weighted.effective, "modes": len(survey.leading(7))}
     unreached = weighted.unreached(target, witnesses.points)
     spilt, walkers = importance.spill(target, weighted, rng)
-    if unreached.mean() > 3 * _MOST_UNREACHED or spilt > _MOST_UNREACHED:
+    if unreached.sum() > 2 + 1.5 * negligible * len(unreached) or spilt > negligible:
         missed = np.vstack([witnesses.points[unreached], walkers])
         raise _Doubt("the proposal misses a part of the posterior", missed)
     if np.isfinite(witnesses.variance):
-        # Tempering is unbiased, so it is rarely far too high; it is too low if it misses a needle.
-        gap = checks["tempering_gap"] = witnesses.log_integral - weighted.log_integral
-        if gap > 1 + 6 * np.sqrt(witnesses.variance):
-            again = temper(target, 4 * _PARTICLES, rng) or witnesses
-            gap = checks["tempering_gap"] = again.log_integral - weighted.log_integral
-            if gap > 1 + 6 * np.sqrt(again.variance):
-                reason = f"tempering and importance sampling differ by {gap:.2g} in ln Z"
-                raise _Doubt(reason, again.points)
-    if not survey.is_complete and _fresh_modes_matter(target, weighted, rng):
+        checks["tempering_gap"] = _tempering_gap(target, weighted, witnesses, rng)
+    if not survey.is_complete and _fresh_mass(target, weighted, rng) > negligible / 2:
         raise _Doubt("there are more modes than the search can list", is_final=True)
-    return {**checks, "pareto_k": weighted.pareto_k()}
+    return {**checks, "pareto_k": weighted.pareto_k}
 
 
-def _fresh_modes_matter(target: Target, weighted: Weighted, rng: np.random.Generator) -> bool:
-    """Whether a new search finds mass where the draws have not been."""
-    modes = search(target, rng, most_climbs=192).modes
+def _tempering_gap(
+    target: Target, weighted: Weighted, particles: Particles, rng: np.random.Generator
+) -> float:
+    """Tempering is unbiased, so it is rarely far too high; it is too low if it misses a needle."""
+    for is_last in (False, True):
+        gap = particles.log_integral - weighted.log_integral
+        if gap < 0.5 + 5 * np.sqrt(particles.variance):
+            return gap
+        if not is_last:
+            particles = temper(target, 4 * _PARTICLES, rng) or particles
+    raise _Doubt(f"tempering and importance sampling differ by {gap:.2g} in ln Z", particles.points)
+
+
+def _fresh_mass(target: Target, weighted: Weighted, rng: np.random.Generator) -> float:
+    """The share of the integral that a new search finds where the draws have not been."""
+    modes = search(target, rng, most_climbs=128).modes
     missed = weighted.unreached(target, np.array([mode.point for mode in modes]))
-    masses = np.array(
-        [-np.inf, *(m.log_mass for m, miss in zip(modes, missed, strict=True) if miss)]
-    )
-    return bool(log_sum(masses) > weighted.log_integral + np.log(_MOST_UNREACHED / 2))
+    masses = np.where(missed, [mode.log_mass for mode in modes], -np.inf)
+    return float(np.exp(min(log_sum(masses) - weighted.log_integral, 0)))

@@ -8,7 +8,6 @@ import numpy as np
 from scipy.optimize import minimize
 
 from bayeslogic.engines import importance, regions, weighing
-from bayeslogic.engines.importance import Weighted
 from bayeslogic.engines.modes import Survey
 from bayeslogic.engines.search import MOST_DIMENSIONS, with_start
 from bayeslogic.errors import ConvergenceError, TooLargeError
@@ -53,8 +52,7 @@ def _by_best_route(
 ) -> tuple[Integral, np.ndarray]:
     """The integral, and points at which to check the compressed events."""
 
-    def shortfall(weighted: Weighted) -> float:
-        return (weighted.error / precision) ** 2
+    goal = weighing.Goal(precision)
 
     def of_weights(result: weighing.Weighing) -> tuple[Integral, np.ndarray]:
         weighted = result.weighted
@@ -64,7 +62,7 @@ def _by_best_route(
     is_small = target.size <= weighing.MOST_TEMPERED_DIMENSIONS
     if method != "bridge" and is_small:
         try:
-            return of_weights(weighing.from_tempering(target, survey, shortfall, rng))
+            return of_weights(weighing.from_tempering(target, survey, goal, rng))
         except ConvergenceError:
             # Chains cannot be trusted to find what the search could not list.
             if method == "importance" or not survey.is_complete:
@@ -74,7 +72,7 @@ def _by_best_route(
         length = min(run.points.shape[1] for run in runs)
         chains = np.vstack([run.points[:, :length] for run in runs])
         with suppress(*[ConvergenceError] * (method == "auto")):
-            return of_weights(weighing.from_chains(target, survey, chains, shortfall, rng))
+            return of_weights(weighing.from_chains(target, survey, chains, goal, rng))
     result = regions.weigh(target, survey, runs, precision, rng)
     return Integral(result.log_integral, result.error, "bridge", result.checks), result.draws(
         48, rng

@@ -120,7 +120,7 @@ def _by_importance(
         repeated = np.maximum(n * shares(weighted.log_weights) - 1, 0).sum() / n
         return max(1.5 * n / weighted.effective, min(repeated / 0.1, 2))
 
-    result = weighing.from_tempering(target, survey, shortfall, rng)
+    result = weighing.from_tempering(target, survey, weighing.Goal(0.02, shortfall), rng)
     points = result.weighted.resampled(n, rng)
     return _pooled(target, points, "importance", result.checks, effective)
 

@@ -94,6 +94,10 @@ class Compression:
             if errors[panels.frontier(self._split)].sum(axis=0).max() <= tolerance:
                 break
         changed = bool((self._split != before).any())
+        # A rule nearly as long as the events saves little, and could go on failing its checks.
+        count = np.count_nonzero(panels.weights[panels.frontier(self._split)])
+        if 2 * count > panels.weights[panels.depth == 0].sum():
+            self._split = panels.left >= 0
         self._keep_reference_finer()
         return changed
 
