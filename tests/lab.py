@@ -11,7 +11,7 @@ from contextlib import contextmanager
 import nbformat
 from playwright.sync_api import expect, sync_playwright
 
-PATIENCE_SECONDS = 300
+PATIENCE_SECONDS = 180
 _OFFLINE = [
     "--disable-gpu",
     "--disable-quic",
@@ -87,14 +87,16 @@ def notebook(folder, cells, chromium, height=1250):
 
 def run_cell(page, index):
     """Run a cell to its end, and give its outputs."""
-    page.evaluate(
+    is_fine = page.evaluate(
         """index => {
             jupyterapp.shell.currentWidget.content.activeCellIndex = index;
-            return jupyterapp.commands.execute("notebook:run-cell").then(() => null);
+            return jupyterapp.commands.execute("notebook:run-cell");
         }""",
         index,
     )
-    return page.locator(".jp-CodeCell").nth(index).locator(".jp-OutputArea")
+    outputs = page.locator(".jp-CodeCell").nth(index).locator(".jp-OutputArea")
+    assert is_fine, outputs.inner_text()
+    return outputs
 
 
 def set_theme(page, name):

@@ -262,6 +262,24 @@ def test_an_earlier_fit_is_marked_as_stale_from_the_moment_of_a_change():
     assert "Uniform(lower=120, upper=130)" in explorer._table.value
 
 
+def test_a_refused_edit_is_explained_and_its_control_is_put_back(unfitted):
+    explorer = bl.explore(EVENTS, peaks=[125])
+    explorer._peaks.value = "125,5"
+    assert "decimal point" in explorer._refusal.value
+    assert explorer._peaks.value == "125"
+    explorer._range.value = "1.1e2 : 150"
+    assert (explorer._refusal.value, explorer._range.value) == ("", "110, 150")
+    explorer.state.widen()
+    assert explorer._range.value == "100, 160"
+
+
+def test_many_peaks_each_have_their_own_priors(unfitted):
+    explorer = bl.explore(EVENTS, peaks=[110, 120, 130, 140, 150], shape="voigt")
+    explorer._prior_boxes["peak4_fwhm"].value = "2"
+    assert explorer.state.settings.choice.priors == {"peak4_fwhm": Prior.of(2)}
+    assert len(explorer._priors.children) == 5 * 4 + 2
+
+
 def test_sliders_start_at_the_defaults_and_the_code_follows_them():
     sliders = {"prevalence": (1e-4, 0.5), "sensitivity": (0, 1)}
     explorer = bl.explore(models.diagnostic_test, results=["+", "+"], **sliders)

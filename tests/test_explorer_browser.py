@@ -4,7 +4,6 @@ With BAYESLOGIC_SCREENSHOTS naming a folder, pictures of each stage are left the
 """
 
 import os
-import re
 import shutil
 from pathlib import Path
 
@@ -89,7 +88,7 @@ def test_from_a_click_to_the_odds_and_to_code_that_gives_the_same_numbers(page):
     widget.get_by_role("tab", name="Parameters").click()
 
     printed = lab.run_cell(page, 1)
-    expect(printed).to_contain_text(re.compile(";|Error"))
+    expect(printed).to_contain_text(";")
     mean, log_odds = printed.inner_text().strip().split(";")
     expect(widget.get_by_role("row", name="peak1_yield").locator("td").nth(1)).to_have_text(mean)
     expect(widget).to_contain_text(log_odds)

@@ -148,10 +148,10 @@ class State[S](ABC):
             with self.lock:
                 return self._set(replace(self.snapshot, stage=stage))
 
+        steps = {name: step for name, step in self._steps(settings) if not getattr(start, name)}
         with progress.listening(listen):
-            for field, step in self._steps(settings):
-                if getattr(start, field) is None:
-                    publish(**{field: _outcome(step)}, stage="")
+            for number, (field, step) in enumerate(steps.items(), 1):
+                publish(**{field: _outcome(step)}, stage="", is_done=number == len(steps))
         publish(is_done=True)
 
 

@@ -20,7 +20,6 @@ class FactoryExplorer(Explorer):
     def __init__(self, state: FactoryState) -> None:
         super().__init__(state)
         self._drawn: Shown | None = None
-        self._settings: Mapping[str, float] | None = None
         self._sliders = {name: _widget(name, slider) for name, slider in state.sliders.items()}
         for name, widget in self._sliders.items():
             self._on_change(widget, partial(self._move, name))
@@ -37,13 +36,13 @@ class FactoryExplorer(Explorer):
         tidy = float(f"{self._sliders[name].value:.{3 if slider.is_logarithmic else 14}g}")
         return min(max(tidy, slider.low), slider.high)
 
-    def _show(self, snapshot: Snapshot[Mapping[str, float]], shown: Shown | None) -> None:
+    def _show_controls(self, settings: Mapping[str, float]) -> None:
         # Only changes made from Python are sent: a slider that is being dragged is ahead of us.
-        if snapshot.settings is not self._settings:
-            self._settings = snapshot.settings
-            for name, value in snapshot.settings.items():
-                if value != self._position(name):
-                    self._sliders[name].value = value
+        for name, value in settings.items():
+            if value != self._position(name):
+                self._sliders[name].value = value
+
+    def _show_results(self, snapshot: Snapshot[Mapping[str, float]], shown: Shown | None) -> None:
         if isinstance(snapshot.fit, Exception):
             self._chart.draw(
                 [], {"height": 60, "xaxis": {"visible": False}, "yaxis": {"visible": False}}

@@ -35,6 +35,7 @@ class Explorer(w.VBox):
         self._chart = Chart()
         self._refusal, self._status, self._table, self._code = (w.HTML() for _ in range(4))
         self._is_showing = False
+        self._settings: object = None
         self._last_table = ""
         # The last two keep MathJax from typesetting whatever lies between two dollar signs.
         self._dom_classes = ("bl-explorer", "tex2jax_ignore", "mathjax_ignore")
@@ -74,8 +75,8 @@ class Explorer(w.VBox):
                 action()
             except BayesLogicError as error:
                 self._refusal.value = words.alarm("Not changed.", error)
-                self._refresh(self.state.snapshot)
-                self._chart.undo_zoom()
+                with self._showing():
+                    self._show_controls(self.state.settings)
 
     @contextmanager
     def _showing(self) -> Iterator[None]:
@@ -94,13 +95,19 @@ class Explorer(w.VBox):
         elif shown:
             self._last_table = words.parameters(shown)
         self._table.value = self._last_table if shown else words.stale(self._last_table)
-        self._code.value = words.code(self.state.code)
         with self._showing():
-            self._show(snapshot, shown)
+            # Only on a change, so that no control is reset under the user's hand.
+            if snapshot.settings is not self._settings:
+                self._settings = snapshot.settings
+                self._refusal.value, self._code.value = "", words.code(self.state.code)
+                self._show_controls(snapshot.settings)
+            self._show_results(snapshot, shown)
         self._status.value = words.status(snapshot)
 
-    def _show(self, snapshot: Snapshot, shown: Shown | None) -> None:
-        """Bring the chart and the controls into line with the snapshot."""
+    def _show_controls(self, settings: Any) -> None:
+        raise NotImplementedError
+
+    def _show_results(self, snapshot: Snapshot, shown: Shown | None) -> None:
         raise NotImplementedError
 
     def __repr__(self) -> str:

@@ -29,7 +29,6 @@ class SpectrumExplorer(Explorer):
 
     def __init__(self, state: SpectrumState) -> None:
         super().__init__(state)
-        self._settings: Settings | None = None
         self._drawn: tuple[object, ...] = ()
         self._picture: tuple[SpectrumData, xr.Dataset] | None = None
         self._odds, self._pins = w.HTML(), w.HTML()
@@ -83,8 +82,12 @@ class SpectrumExplorer(Explorer):
     def _mouse(self, message: dict[str, Any]) -> None:
         if "click" in message:
             self.state.toggle_peak(self.state.rounded(message["click"]))
-        else:
+            return
+        try:
             self.state.set_range(tuple(map(self.state.rounded, message["range"])))
+        finally:
+            # The range may have been refused, or cut back to what it was.
+            self._chart.undo_zoom()
 
     def _typed_range(self, text: str) -> None:
         self.state.set_range(tuple(_places(text.replace(":", " "))) or None)
@@ -93,11 +96,7 @@ class SpectrumExplorer(Explorer):
         self.state.pin()
         self._pages.selected_index = self._pages.titles.index("Pinned fits")
 
-    def _show(self, snapshot: Snapshot[Settings], shown: Shown | None) -> None:
-        # Only on a change or a refusal, so that a box is not reset under the user's typing.
-        if snapshot.settings is not self._settings or self._refusal.value:
-            self._settings = snapshot.settings
-            self._show_controls(snapshot.settings)
+    def _show_results(self, snapshot: Snapshot[Settings], shown: Shown | None) -> None:
         if shown:
             for name in set(snapshot.settings.parameters) - set(snapshot.settings.choice.priors):
                 default = shown.posterior.variables[name].prior

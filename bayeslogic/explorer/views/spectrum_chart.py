@@ -6,7 +6,7 @@ import xarray as xr
 from bayeslogic.explorer.settings import Settings
 from bayeslogic.explorer.views.chart import AXIS, BAND, BLUE, GRID, INK, Spec, curve, packed, plain
 from bayeslogic.results.plots.canvas import COLOURS
-from bayeslogic.results.plots.spectrum import _points, _vertical_scale, pulls
+from bayeslogic.results.plots.spectrum import data_points, pulls, vertical_scale
 from bayeslogic.spectrum.data import Counts, Events
 from bayeslogic.spectrum.rounding import histogram
 from bayeslogic.spectrum.spectrum import SpectrumData
@@ -34,9 +34,9 @@ def figure(
 ) -> tuple[list[Spec], Spec]:
     """Traces and layout. ``fit`` names the curve: "fit", "preview" or "out of date"."""
     data = settings.sketch
-    scale, y_label = _vertical_scale(data, prediction)
+    scale, y_label = vertical_scale(data, prediction)
     x = (prediction["lower"].values + prediction["upper"].values) / 2
-    y, errors = _points(prediction, scale)
+    y, errors = data_points(prediction, scale)
     traces = [_data(x, y, errors)]
     if "density" in prediction:
         model = [*_model(prediction, scale, fit), _pulls(x, pulls(prediction))]

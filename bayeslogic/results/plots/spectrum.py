@@ -55,8 +55,8 @@ def pulls(prediction: xr.Dataset) -> np.ndarray:
 def _draw(top: Axes, bottom: Axes, data: Any, prediction: xr.Dataset, log: bool) -> None:
     lower, upper = prediction["lower"].values, prediction["upper"].values
     centres = (lower + upper) / 2
-    scale, y_label = _vertical_scale(data, prediction)
-    y, errors = _points(prediction, scale)
+    scale, y_label = vertical_scale(data, prediction)
+    y, errors = data_points(prediction, scale)
     handles = [_draw_data(top, centres, y, errors), *_draw_model(top, prediction, scale)]
     top.legend(*zip(*handles, strict=True), frameon=False, fontsize="small", loc="upper right")
     _set_heights(top, prediction, y, errors, log)
@@ -73,7 +73,7 @@ def _draw(top: Axes, bottom: Axes, data: Any, prediction: xr.Dataset, log: bool)
             axes.axvspan(start, end, color=GREY, alpha=0.15, linewidth=0)
 
 
-def _vertical_scale(data: Any, prediction: xr.Dataset) -> tuple[float, str]:
+def vertical_scale(data: Any, prediction: xr.Dataset) -> tuple[float, str]:
     """The width of x to which heights refer, and the axis label that says so."""
     kind = prediction.attrs["kind"]
     if kind == "measurements":
@@ -85,7 +85,7 @@ def _vertical_scale(data: Any, prediction: xr.Dataset) -> tuple[float, str]:
     return float(widths.mean()), f"{kind.capitalize()} / {widths.mean():.3g} {data.unit}".strip()
 
 
-def _points(prediction: xr.Dataset, scale: float) -> tuple[np.ndarray, np.ndarray]:
+def data_points(prediction: xr.Dataset, scale: float) -> tuple[np.ndarray, np.ndarray]:
     """Heights, and the lengths of their error bars below and above."""
     observed = prediction["observed"].values.astype(float)
     if prediction.attrs["kind"] == "measurements":
