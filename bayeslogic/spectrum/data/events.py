@@ -62,11 +62,12 @@ class Events(Data):
         if weights is not None:
             raise DataError(NO_WEIGHTS)
         given = vector("Events", values)
-        kept, low, high = _copy_with_span(given)
+        stated = None if range is None else resolve(range, exclude, (0, 0))
+        kept, low, high = _copy_with_span(given, stated)
         if not np.isfinite(high - low):
             finite_vector("Events", given)
         intervals = resolve(range, exclude, (low, high))
-        if not within(intervals, np.array([low]), np.array([high]))[0]:
+        if stated is None and exclude is not None:
             kept = kept[within(intervals, kept, kept)]
         super().__init__(intervals, label, unit, dropped=len(given) - len(kept))
         self.values = frozen(kept)
@@ -86,13 +87,25 @@ class Events(Data):
         return first_mismatch("sorted values", np.sort(self.values), np.sort(other.values))
 
 
-def _copy_with_span(values: Array) -> tuple[Array, float, float]:
-    """A copy with its minimum and maximum, in blocks so that main memory is read only once."""
-    copy = np.empty(len(values))
+def _copy_with_span(values: Array, intervals: Array | None) -> tuple[Array, float, float]:
+    """A copy of the values in the intervals, and the minimum and maximum of all of them.
+
+    It works in blocks, so that main memory is read only once.
+    """
+    copy, size = np.empty(len(values)), 0
     lows, highs = [np.inf], [-np.inf]
     for start in range(0, len(values), _CACHED_VALUES):
-        block = copy[start : start + _CACHED_VALUES]
-        block[:] = values[start : start + _CACHED_VALUES]
+        given = values[start : start + _CACHED_VALUES]
+        block = copy[size : size + len(given)]
+        block[:] = given
         lows.append(block.min())
         highs.append(block.max())
-    return copy, float(np.min(lows)), float(np.max(highs))
+        if intervals is None or within(intervals, np.array(lows[-1:]), np.array(highs[-1:]))[0]:
+            size += len(block)
+        else:
+            kept = np.compress(within(intervals, block, block), block)
+            block[: len(kept)] = kept
+            size += len(kept)
+    # A small part must not hold on to the room for the whole.
+    kept = copy[:size] if 2 * size > len(values) else copy[:size].copy()
+    return kept, float(np.min(lows)), float(np.max(highs))
