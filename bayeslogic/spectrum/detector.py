@@ -1,7 +1,6 @@
 """What a detector does to a spectrum: blurs it, misses some events, and moves others."""
 
 from collections.abc import Callable, Mapping
-from functools import cached_property
 
 import numpy as np
 import pytensor.tensor as pt
@@ -15,7 +14,7 @@ from bayeslogic.shapes.base import scalar, table
 from bayeslogic.shapes.formula import Formula
 from bayeslogic.shapes.smeared import Resolution
 from bayeslogic.spectrum.data import Counts, Data
-from bayeslogic.spectrum.intensity import LOG_OF_ZERO, Intensity, as_input
+from bayeslogic.spectrum.intensity import LOG_OF_ZERO, Intensity, Term, add, as_input
 
 type Efficiency = TensorLike | tuple[ArrayLike, ArrayLike] | Callable[[TensorVariable], TensorLike]
 type Response = ArrayLike | tuple[ArrayLike, ArrayLike]
@@ -55,7 +54,8 @@ class Accepted(Intensity):
     ) -> None:
         super().__init__(components, range)
         self._bends, self.may_vanish = np.empty(0), True
-        self._knots = super().knots
+        self._knots: list[TensorVariable] = []
+        self._doubts = []
         if isinstance(efficiency, tuple | list):
             self._bends, values = _checked_curve(efficiency, range)
             self._efficiency: quadrature.Curve = _interpolated(self._bends, values)
@@ -63,6 +63,7 @@ class Accepted(Intensity):
         elif callable(efficiency) and not isinstance(efficiency, Variable):
             self._efficiency = formula = Formula("The efficiency", efficiency)
             self._knots += formula.knots(self.span)
+            self._doubts.append(quadrature.doubt(formula, self.span, self._knots))
         else:
             constant = scalar("An efficiency", efficiency)
             if not isinstance(efficiency, Variable) and not np.asarray(efficiency) > 0:
@@ -71,7 +72,7 @@ class Accepted(Intensity):
 
     @property
     def knots(self) -> list[TensorVariable]:
-        return self._knots
+        return super().knots + self._knots
 
     @property
     def breaks(self) -> np.ndarray:
@@ -79,20 +80,28 @@ class Accepted(Intensity):
 
     @property
     def conditions(self) -> list[TensorVariable]:
-        x = quadrature.gauss(self._mesh)[0]
+        x = quadrature.gauss(quadrature.mesh(self.span, self._knots))[0]
         return [*super().conditions, pt.all(self._efficiency(x) >= 0)]
 
     @property
     def doubts(self) -> list[TensorVariable]:
-        return [*super().doubts, quadrature.doubt(self.density, self.span, self._knots)]
+        return super().doubts + self._doubts
 
-    @cached_property
-    def _mesh(self) -> TensorVariable:
-        return quadrature.mesh(self.span, self._knots)
+    def _parts(self, label: str | None) -> list[tuple[quadrature.Curve, list[TensorVariable]]]:
+        """Each term with its own knots: on one mesh for all, cost would grow as their square."""
+
+        def seen(term: Term) -> quadrature.Curve:
+            return lambda x: self._efficiency(x) * self._scale(term) * term[1].kernel(x, self.span)
+
+        if label is None and self._lines:
+            return [(self.density, self.knots)]
+        terms = self.terms if label is None else self.components[label].terms
+        return [(seen(term), term[1].knots(self.span) + self._knots) for term in terms]
 
     @property
     def total(self) -> TensorVariable:
-        return quadrature.cell_integrals(self.density, self._mesh).sum()
+        meshes = [(f, quadrature.mesh(self.span, knots)) for f, knots in self._parts(None)]
+        return add([quadrature.cell_integrals(*each).sum() for each in meshes])
 
     def density(self, x: TensorVariable, label: str | None = None) -> TensorVariable:
         return self._efficiency(x) * self._of_shapes(x, label)
@@ -104,7 +113,7 @@ class Accepted(Intensity):
         return efficiency * density, own_log + log
 
     def counts(self, edges: TensorVariable, label: str | None = None) -> TensorVariable:
-        return quadrature.integrals(lambda x: self.density(x, label), edges, self._knots)
+        return add([quadrature.integrals(f, edges, knots) for f, knots in self._parts(label)])
 
 
 def _interpolated(places: np.ndarray, values: np.ndarray) -> quadrature.Curve:
