@@ -75,7 +75,9 @@ def funnel(size=8, noise=12.0, spread=6.0, seed=1):
         mu, tau = pm.Normal("mu", 0, 5), pm.HalfCauchy("tau", 5)
         pm.Normal("y", pm.Normal("effect", mu, tau, shape=size), noise, observed=y)
     taus = np.geomspace(1e-5, 1e4, 1500)
-    logs = [stats.multivariate_normal(cov=25 + (t**2 + noise**2) * np.eye(size)).logpdf(y) for t in taus]
+    logs = [
+        stats.multivariate_normal(cov=25 + (t**2 + noise**2) * np.eye(size)).logpdf(y) for t in taus
+    ]
     logs = logs + stats.halfcauchy(scale=5).logpdf(taus) + np.log(taus)
     return model, special.logsumexp(logs) + np.log(np.log(taus[1] / taus[0]))
 
@@ -133,7 +135,9 @@ def radiata(folder, column="x"):
 def pima_data(folder, with_age=False):
     table = pd.read_csv(folder / "evidence" / "pima.csv")
     x = table[["npreg", "glu", "bmi", "ped", *["age"] * with_age]]
-    return np.column_stack([np.ones(len(x)), (x - x.mean()) / x.std()]), table["diabetes"].to_numpy()
+    return np.column_stack([np.ones(len(x)), (x - x.mean()) / x.std()]), table[
+        "diabetes"
+    ].to_numpy()
 
 
 def pima(folder, with_age=False):

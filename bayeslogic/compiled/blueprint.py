@@ -145,7 +145,7 @@ class Blueprint:
     def log_terms(
         self, values: Graphs, transforms: Mapping[str, Transform | None]
     ) -> dict[str, TensorVariable]:
-        """Each variable's and potential's elementwise log density, as a graph of ``values``.
+        """Each variable's and potential's log density, as a graph of ``values``.
 
         ``values`` are root variables, one for each unknown, in the space of ``transforms``;
         Jacobians are included. Parameter checks are still in the graphs.
@@ -159,6 +159,13 @@ class Blueprint:
         potentials = {**self.likelihoods, **self.constraints, **self.unmarked}
         terms = self.given(list(potentials.values()), values, transforms)
         return dict(zip([*named, *potentials], [*densities, *terms], strict=True))
+
+    def parts(self, terms: Graphs) -> list[TensorVariable]:
+        """Log terms, by name, added up into the log prior and the log likelihood."""
+        sums: list[list[TensorVariable]] = [[pt.constant(np.float64(0))] for _ in range(2)]
+        for name, term in terms.items():
+            sums[name not in self.free and name not in self.constraints].append(term.sum())
+        return [pt.add(*each) for each in sums]
 
     def given(
         self,

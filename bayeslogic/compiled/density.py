@@ -18,6 +18,7 @@ from bayeslogic.errors import ContradictionError, ModelError, TooLargeError
 
 MOST_STORED_NUMBERS = 500_000_000
 _NUMBERS_AT_ONCE = 4_000_000
+_WORTH_A_SECOND_KERNEL = 64
 
 
 class Density:
@@ -36,6 +37,9 @@ class Density:
             self._structure = structure_of(lifting)
         self._lifted = lifting.values
         self._initvals = blueprint.initvals
+        # With hardly any data, leaving out the gradient saves less than it takes to compile.
+        longest = max([self._structure.size, *(each.size for each in self._lifted.values())])
+        self._is_small = longest < _WORTH_A_SECOND_KERNEL
         self.size = self._structure.size
         self.slices = self._structure.slices
         self.funnels = np.zeros(self.size, bool)
@@ -71,7 +75,9 @@ class Density:
 
     @cached_property
     def values(self) -> Bound:
-        """Points to rows of (log prior, log likelihood)."""
+        """Points to rows that begin with the log prior and the log likelihood."""
+        if self._is_small:
+            return self.gradients
         return Bound(self._structure.value_kernel, self._kernel_data, 2)
 
     @cached_property

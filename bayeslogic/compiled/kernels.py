@@ -97,6 +97,8 @@ def _load_or_compile(
     joined = "".join(f" + ({', '.join(some)},)" for some in batched(arrays, 25))
     source = _SOURCE.format(width=2 + size * gradient, size=size, arrays=joined)
     names = {"carray": numba.carray, "pointer": pointer, "graph": graph, "np": np, "nan": np.nan}
+    # Numba imports a cached function's module when it loads it.
+    names["__name__"] = __name__
     function = compile_numba_function_src(source, "kernel", names, cache_key=disk_key)
     with warnings.catch_warnings():
         # These speak of speed and of caching, and there is nothing that a user can do about them.

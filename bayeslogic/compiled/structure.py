@@ -49,11 +49,7 @@ class Structure:
     @cached_property
     def _flat(self) -> tuple[list[TensorVariable], list[TensorVariable], Function]:
         """The kernel's inputs and outputs, and the function that gives its data from ``inputs``."""
-        prior_names = {*self.blueprint.free, *self.blueprint.constraints}
-        sums: list[list[TensorVariable]] = [[pt.constant(np.float64(0))] for _ in range(2)]
-        for name, term in self.terms.items():
-            sums[name not in prior_names].append(term.sum())
-        parts = checks_as_zero_density([pt.add(*terms) for terms in sums])
+        parts = checks_as_zero_density(self.blueprint.parts(self.terms))
 
         fixed = _fixed_subgraphs(parts, list(self.values.values()))
         scalars = [each for each in fixed if each.type == pt.dscalar]

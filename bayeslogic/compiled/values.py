@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
 from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.compiled.program import Program
-from bayeslogic.compiled.terms import placeholders
+from bayeslogic.compiled.terms import natural_terms, placeholders
 
 
 def values_at(
@@ -17,3 +18,29 @@ def values_at(
     program = Program(blueprint.shared)
     given = {rv: np.asarray(values[name]) for name, rv in blueprint.free.items() if name in values}
     return program.rows(graphs, placeholders(blueprint, program) | given)[0] if graphs else []
+
+
+def log_parts(blueprint: Blueprint) -> list[TensorVariable]:
+    """The log prior and the log likelihood, as graphs of the model's own variables."""
+    return blueprint.parts(natural_terms(blueprint))
+
+
+def best_log_likelihood(blueprint: Blueprint, draws: Mapping[str, np.ndarray]) -> float:
+    """The highest log likelihood near draws of few unknowns, of shape (chain, draw, ...)."""
+    parts = log_parts(blueprint)
+    pool = {name: np.concatenate(draws[name])[::8] for name in blueprint.free}
+    steps = {
+        name: (each[:100] - each.mean(axis=0)) * (name not in blueprint.discrete)
+        for name, each in pool.items()
+    }
+    # The likelihood may peak far from the posterior, so the clouds begin wide.
+    reaches = [16, 4, 1, 0.2, 0.04] if len(blueprint.discrete) < len(blueprint.free) else []
+    for reach in [*reaches, 0]:
+        prior, likelihood = values_at(blueprint, parts, pool)
+        likelihood = np.where((prior > -np.inf) & (likelihood < np.inf), likelihood, -np.inf)
+        best = {name: each[likelihood.argmax()][None] for name, each in pool.items()}
+        pool = {
+            name: np.concatenate([at, at + (reach * steps[name]).astype(at.dtype)])
+            for name, at in best.items()
+        }
+    return float(likelihood.max())

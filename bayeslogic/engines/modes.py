@@ -38,9 +38,9 @@ class Mode:
         """How far the points are from the mode, in standard deviations."""
         return np.linalg.norm((points - self.point) @ self._whitening.T, axis=1)
 
-    def is_visited_by(self, points: np.ndarray) -> bool:
-        """Whether a good share of the points lie where the mode's own draws would."""
-        return bool(np.mean(self.distances(points) < np.sqrt(len(self.point)) + 0.5) > 0.05)
+    def share_of(self, points: np.ndarray) -> float:
+        """The share of the points that lie where most of the mode's own draws would."""
+        return float(np.mean(self.distances(points) < np.sqrt(len(self.point)) + 0.5))
 
     def outline(self, radius: float) -> np.ndarray:
         """The mode, and the ends of its axes at ``radius`` standard deviations."""

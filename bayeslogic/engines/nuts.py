@@ -194,7 +194,10 @@ def _wait(sampler: Any, done: list[float]) -> Any:
                 continue
     except RuntimeError as error:
         raise ConvergenceError(f"NUTS could not run ({str(error).splitlines()[0]})") from error
-    except BaseException:
+    except BaseException as error:
+        # Rust's panics have no class that could be imported.
+        if type(error).__name__ == "PanicException":
+            raise ConvergenceError("NUTS broke down, as it does on an improper posterior") from None
         # nutpie's own waiting would turn Ctrl-C into a short, unchecked result.
         sampler.cancel()
         raise
@@ -242,6 +245,8 @@ def _logp(size: int, z: Any, slope: Any, logp: Any, user_data: Any) -> int:
         slope[j] = dot(axes[j * d : (j + 1) * d], out[2:]) if rank == 2 else axes[j] * out[2 + j]
         if not np.isfinite(slope[j]):
             return 3
+        # nutpie panics at a slope of exactly zero, as on a plateau.
+        slope[j] = slope[j] or 1e-100
     return 0
 
 

@@ -15,6 +15,7 @@ from bayeslogic.engines.mixture import Mixture
 from bayeslogic.engines.modes import Survey
 from bayeslogic.engines.nuts import Chains, Tuning
 from bayeslogic.engines.target import Target
+from bayeslogic.engines.weighing import Weighing
 from bayeslogic.engines.weights import log_sum, shares
 from bayeslogic.errors import ConvergenceError
 
@@ -50,7 +51,8 @@ def pilots(target: Target, survey: Survey, rng: np.random.Generator) -> list[Cha
         raise ConvergenceError(f"the posterior has too many modes to weigh ({len(modes)} or more)")
     runs: list[Chains] = []
     for mode in modes:
-        if not any(mode.is_visited_by(run.flat) for run in runs):
+        expected = 0.5 * np.exp(mode.log_mass - modes[0].log_mass)
+        if not any(mode.share_of(run.flat) > expected / 10 for run in runs):
             runs.append(_run(target, survey, Tuning(mode.point, mode.root), 400, rng))
     return runs
 
@@ -151,3 +153,25 @@ def _combined(estimates: np.ndarray) -> tuple[float, float, float]:
 def _worst(runs: list[Chains]) -> dict[str, float]:
     worst = {"ess": min, "ess_tail": min, "r_hat": max, "divergences": max}
     return {name: pick(run.checks[name] for run in runs) for name, pick in worst.items()}
+
+
+def instead_of(
+    weighing: Weighing,
+    target: Target,
+    survey: Survey,
+    precision: float,
+    rng: np.random.Generator,
+    effective: float = 600,
+) -> Regions | None:
+    """For a winding posterior, the chains' result in place of importance sampling's.
+
+    Either can only miss mass, so theirs is taken unless it is clearly the smaller.
+    """
+    if not weighing.is_winding:
+        return None
+    try:
+        result = weigh(target, survey, pilots(target, survey, rng), precision, rng, effective)
+    except ConvergenceError:
+        return None
+    deficit = weighing.weighted.log_integral - result.log_integral
+    return result if deficit < 3 * np.hypot(weighing.weighted.error, result.error) else None

@@ -15,11 +15,11 @@ class Target(Protocol):
 
     @property
     def values(self) -> Bound:
-        """Points to rows of (log prior, log likelihood)."""
+        """Points to rows that begin with the log prior and the log likelihood."""
 
     @property
     def gradients(self) -> Bound:
-        """The same, followed by the gradient of their sum."""
+        """Points to rows of those two and the gradient of their sum."""
 
     @property
     def rough(self) -> "Target":

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayeslogic.engines import importance, nuts
+from bayeslogic.engines.diagnostics import chain_checks
 from bayeslogic.engines.importance import Weighted
 from bayeslogic.engines.modes import Survey
 from bayeslogic.engines.search import search
@@ -41,6 +42,8 @@ class Goal:
 class Weighing:
     weighted: Weighted
     checks: dict[str, float]
+    is_winding: bool = False
+    """Whether even NUTS is slow here. Such a posterior may have tails that no check has seen."""
 
 
 class _Doubt(Exception):
@@ -66,13 +69,16 @@ def from_tempering(
         particles.points,
         importance.first_trial(target, survey.mixture(), particles.points, rng),
     )
+    is_winding = False
     if trial.efficiency < _CURVED_EFFICIENCY and len(survey.leading(7)) <= 4:
         # Far from Gaussian, and not for having many modes: thin, curved tails, which only
         # gradients can follow.
-        fitted, held_out = _halves(_roamed(target, survey, rng))
+        chains, is_winding = _roamed(target, survey, rng)
+        fitted, held_out = _halves(chains)
         guides = np.vstack([guides, fitted])
         particles = replace(particles, points=np.vstack([particles.points, held_out]))
-    return _persevere(target, survey, trial, guides, particles, goal, rng, _EFFORTS)
+    result = _persevere(target, survey, trial, guides, particles, goal, rng, _EFFORTS)
+    return replace(result, is_winding=is_winding)
 
 
 def from_chains(
@@ -82,18 +88,20 @@ def from_chains(
     guides, held_out = _halves(chains)
     trial = importance.first_trial(target, survey.mixture(), guides, rng)
     witnesses = Particles(held_out, variance=np.inf)
-    return _persevere(target, survey, trial, guides, witnesses, goal, rng, _EFFORTS[:3])
+    return _persevere(target, survey, trial, guides, witnesses, goal, rng, _EFFORTS[:2])
 
 
 def _halves(chains: np.ndarray) -> list[np.ndarray]:
     return [chains[i::2].reshape(-1, chains.shape[2]) for i in range(2)]
 
 
-def _roamed(target: Target, survey: Survey, rng: np.random.Generator) -> np.ndarray:
-    """Long, thinned chains. They need not converge: they only show where there is posterior."""
+def _roamed(target: Target, survey: Survey, rng: np.random.Generator) -> tuple[np.ndarray, bool]:
+    """Thinned chains, which need not have converged, and whether they were slow but sound."""
     mode = survey.modes[0]
     tuning = nuts.Tuning(mode.point, mode.root, warmup=300, acceptance=0.93)
-    return nuts.sample(target.gradients, tuning, 6000, rng).points[:, ::6]
+    chains = nuts.sample(target.gradients, tuning, 3000, rng)
+    points = chains.points[:, ::4]
+    return points, chain_checks(points)["ess"] < 500 and chains.stats["diverging"].mean() < 0.005
 
 
 def _persevere(

@@ -9,6 +9,7 @@ import pymc as pm
 from bayeslogic import progress
 from bayeslogic.compiled import prior as priors
 from bayeslogic.compiled.blueprint import Blueprint
+from bayeslogic.compiled.values import best_log_likelihood
 from bayeslogic.compiled.wording import Wording
 from bayeslogic.engines.importance import Weighted
 from bayeslogic.engines.regions import Regions
@@ -21,7 +22,6 @@ from bayeslogic.inference.learning import earlier_blueprint, joined
 from bayeslogic.inference.mixed import sum_out
 from bayeslogic.inference.options import check_between, check_method, chosen_seed
 from bayeslogic.inference.solution import Solution
-from bayeslogic.inference.source import best_log_likelihood
 from bayeslogic.inference.target import Target
 from bayeslogic.results.evidence import Evidence
 from bayeslogic.results.posterior import Posterior

@@ -54,7 +54,13 @@ def _by_best_route(
 
     goal = weighing.Goal(precision)
 
+    def of_regions(result: regions.Regions) -> tuple[Integral, np.ndarray]:
+        integral = Integral(result.log_integral, result.error, "bridge", result.checks)
+        return integral, result.draws(48, rng)
+
     def of_weights(result: weighing.Weighing) -> tuple[Integral, np.ndarray]:
+        if chained := regions.instead_of(result, target, survey, precision, rng):
+            return of_regions(chained)
         weighted = result.weighted
         integral = Integral(weighted.log_integral, weighted.error, "importance", result.checks)
         return integral, weighted.points(importance.telling(weighted.log_weights, rng))
@@ -73,10 +79,7 @@ def _by_best_route(
         chains = np.vstack([run.points[:, :length] for run in runs])
         with suppress(*[ConvergenceError] * (method == "auto")):
             return of_weights(weighing.from_chains(target, survey, chains, goal, rng))
-    result = regions.weigh(target, survey, runs, precision, rng)
-    return Integral(result.log_integral, result.error, "bridge", result.checks), result.draws(
-        48, rng
-    )
+    return of_regions(regions.weigh(target, survey, runs, precision, rng))
 
 
 def _best_fit(target: Target, survey: Survey) -> tuple[np.ndarray, float]:
@@ -88,7 +91,7 @@ def _best_fit(target: Target, survey: Survey) -> tuple[np.ndarray, float]:
 
     def loss(z: np.ndarray) -> tuple[float, np.ndarray]:
         rows = target.values(mode.point + (z + steps) @ mode.root.T)
-        if not np.isfinite(rows).all():
+        if not np.isfinite(rows[:, :2]).all():
             return 1e10, np.zeros(len(z))
         return start - rows[0, 1], (rows[0, 1] - rows[1:, 1]) / 1e-4
 

@@ -11,15 +11,15 @@ from bayeslogic.compiled import prior
 from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.compiled.density import Density
 from bayeslogic.compiled.program import Program
-from bayeslogic.compiled.terms import natural_terms, placeholders
-from bayeslogic.compiled.values import values_at
+from bayeslogic.compiled.terms import placeholders
+from bayeslogic.compiled.values import log_parts, values_at
 from bayeslogic.compiled.wording import Wording
 from bayeslogic.inference.solution import Solution
 from bayeslogic.results.belief import Variable
 from bayeslogic.results.draws import pooled
 from bayeslogic.results.posterior import Posterior
 from bayeslogic.spectrum.prediction import Prediction
-from bayeslogic.spectrum.spectrum import spectra_of
+from bayeslogic.spectrum.spectrum import require_events, spectra_of
 
 type Values = Mapping[str, np.ndarray]
 
@@ -48,28 +48,13 @@ class ModelSource:
 
     def log_density(self, name: str, values: Values, grid: np.ndarray) -> np.ndarray:
         rv = {**self.own.free, **self.own.observed}[name]
-        term = pm.logp(rv, pt.constant(grid), warn_rvs=False)
+        term = pm.logp(rv, pt.constant(grid.reshape(-1, *[1] * rv.ndim)), warn_rvs=False)
         row = {key: np.asarray(value)[None] for key, value in values.items()}
         return values_at(self.own, [term], row)[0].reshape(-1)
 
     def log_likelihood(self, values: Values) -> np.ndarray:
-        return _log_likelihood(self.own, values)
-
-
-def _log_likelihood(blueprint: Blueprint, values: Values) -> np.ndarray:
-    terms = natural_terms(blueprint)
-    names = (*blueprint.observed, *blueprint.likelihoods, *blueprint.unmarked)
-    total = sum((terms[name].sum() for name in names), pt.constant(np.float64(0)))
-    return values_at(blueprint, [total], values)[0]
-
-
-def best_log_likelihood(blueprint: Blueprint, draws: Values) -> float:
-    """The highest log likelihood among posterior draws, of shape (chain, draw, ...)."""
-    # With few unknowns the posterior is dense around the best fit, so some hundreds will do.
-    some = {
-        name: pooled(draws[name])[:: 4 if spectra_of(blueprint) else 1] for name in blueprint.free
-    }
-    return float(np.nanmax(_log_likelihood(blueprint, some)))
+        require_events(self.own, "a plot of the likelihood")
+        return values_at(self.own, [log_parts(self.own)[1]], values)[0]
 
 
 def observations(blueprint: Blueprint) -> dict[str, np.ndarray]:

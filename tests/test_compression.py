@@ -1,0 +1,107 @@
+"""Compressed events, against the likelihood of every event computed with SciPy."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+import bayeslogic as bl
+from bayeslogic import models
+from bayeslogic.compiled import kernels
+from bayeslogic.compiled.blueprint import Blueprint
+from bayeslogic.inference.target import Target
+from bayeslogic.spectrum.moments import ORDER, Moments
+
+
+def simulated(n, width=0.02, share=0.1, seed=0):
+    rng = np.random.default_rng(seed)
+    signal = rng.normal(0.45, width, int(share * n))
+    return np.append(signal, stats.truncexpon(2, scale=0.5).rvs(n - len(signal), random_state=rng))
+
+
+def line(values, span=(0, 1), peak=0.46):
+    return models.spectral_fit(bl.Events(values, range=span), peaks=[peak])
+
+
+def exact_log_likelihood(x, p):
+    mean, sigma, rate = p["peak1_position"], p["peak1_width"], p["background_rate"]
+    peak = stats.norm.pdf(x, mean, sigma) / np.diff(stats.norm.cdf([0, 1], mean, sigma))
+    continuum = rate * np.exp(-rate * x) / -np.expm1(-rate)
+    intensity = p["peak1_yield"] * peak + p["background_yield"] * continuum
+    total = p["peak1_yield"] + p["background_yield"]
+    return np.log(intensity).sum() - total - np.log(np.arange(1, len(x) + 1)).sum()
+
+
+@given(
+    seed=st.integers(0, 10**6),
+    n=st.integers(0, 300),
+    spread=st.sampled_from([1.0, 1e-2, 1e-9]),
+    digits=st.sampled_from([1, 15]),
+)
+def test_rules_sum_polynomials_as_the_events_do(seed, n, spread, digits):
+    rng = np.random.default_rng(seed)
+    events = np.clip(rng.normal(0.3, spread, n), -1, 1).round(digits)
+    edges, cut = np.array([-1, -0.2, 0.31, 1]), rng.integers(n + 1)
+    moments = Moments.of(events[:cut], edges) + Moments.of(events[cut:], edges)
+    points, weights = moments.rules(edges)
+    assert (weights >= 0).all()
+    for power in range(2 * ORDER):
+        assert np.sum(weights * points**power) == pytest.approx(np.sum(events**power), abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    "events",
+    [
+        simulated(1_000_000),
+        simulated(200_000, width=2e-5, share=0.01),
+        simulated(200_000).round(2),
+        simulated(20_000, share=0),
+    ],
+    ids=["plain", "narrow", "rounded", "no peak"],
+)
+def test_error_at_the_posterior(events):
+    model = line(events)
+    fit = bl.infer(model, seed=1)
+    assert fit.compression_error < 1e-3
+    target = Target(Blueprint.of(model))
+    draws = {name: fit.draws(name)[::500] for name in target.blueprint.free}
+    points = target.density.locate(draws)
+    exact = [
+        exact_log_likelihood(events, {k: v[i] for k, v in draws.items()})
+        for i in range(len(points))
+    ]
+    target.sharpen(points)
+    np.testing.assert_allclose(target.gradients(points)[:, 1], exact, rtol=0, atol=1e-3)
+
+
+def test_an_unrefined_rule_fails_the_check():
+    target = Target(Blueprint.of(line(simulated(200_000, width=0.005))))
+    values = [2e4, 0.45, 0.005, 18e4, 2.0]
+    point = target.density.locate(
+        dict(zip(target.blueprint.free, np.array(values)[:, None], strict=True))
+    )
+    assert target.compression_error(point) > 1
+    assert target.sharpen(point)
+    assert target.compression_error(point) < 1e-3
+
+
+@pytest.mark.parametrize("digits", [2, 15])
+def test_switching_it_off_changes_nothing(digits):
+    model = line(simulated(5000).round(digits))
+    on, off = bl.infer(model, seed=1), bl.infer(model, seed=2, compress=False)
+    assert off.compression_error is None
+    for name in on.variables:
+        assert abs(on.mean(name) - off.mean(name)) < 4 * on.sd(name) * np.sqrt(2 / 2000)
+
+
+def test_units_change_neither_yields_nor_odds_and_compile_nothing():
+    events = simulated(3000, share=0.03)
+    plain = bl.evidence(line(events), seed=1)
+    count = kernels.compilations
+    for scale, shift in [(1e9, 0), (1e-19, 0), (1, 1e6)]:
+        model = line(scale * events + shift, (shift, scale + shift), 0.46 * scale + shift)
+        other = bl.evidence(model, seed=2)
+        difference = other.log_z + len(events) * np.log(scale) - plain.log_z
+        assert abs(difference) < 4 * np.hypot(plain.error, other.error)
+    assert kernels.compilations == count
