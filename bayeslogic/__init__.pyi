@@ -32,3 +32,7 @@ from .spectrum.readers import read_counts as read_counts
 from .spectrum.readers import read_events as read_events
 from .spectrum.readers import read_measurements as read_measurements
 from .spectrum.spectrum import Spectrum as Spectrum
+from .studies.calibration import calibrate as calibrate
+from .studies.discovery import discovery_chance as discovery_chance
+from .studies.limits import expected_limits as expected_limits
+from .studies.study import study as study

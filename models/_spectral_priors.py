@@ -43,7 +43,7 @@ class Defaults:
                 self._narrowest, typical = spacing / 10, np.sqrt(spacing * self.length / 6)
             else:
                 # A peak narrower than the rounding would fit the pile of events on one value.
-                step = min(rounding_step(data.values).step, self.length / 4)
+                step = min(rounding_step(data.sample).step, self.length / 4)
                 self._narrowest, typical = max(1e-6 * self.length, step / 2), self.length / 50
         self._typical_width = max(typical, self._narrowest)
 

@@ -18,3 +18,12 @@ def public_data():
     if not folder.is_dir():
         pytest.skip("the public data sets are absent; BAYESLOGIC_DATA names their folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def client():
+    """A Dask cluster of two worker processes, shared by all tests."""
+    from cluster import local_cluster
+
+    with local_cluster() as connected:
+        yield connected

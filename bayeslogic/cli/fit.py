@@ -6,12 +6,18 @@ from typing import Any
 
 import click
 
-from bayeslogic.cli import arguments, modelling, output, reading, report
+from bayeslogic.cli import arguments, many, modelling, output, reading, report
 from bayeslogic.cli.fitting import Recipe, fit_file
 
 
 @click.command()
-@click.argument("file", type=click.Path(exists=True, dir_okay=False))
+@click.argument(
+    "files",
+    metavar="FILE...",
+    nargs=-1,
+    required=True,
+    type=click.Path(exists=True, dir_okay=False),
+)
 @click.option(
     "--peak",
     "peaks",
@@ -43,14 +49,15 @@ from bayeslogic.cli.fitting import Recipe, fit_file
     "--out",
     type=click.Path(path_type=Path),
     metavar="DIR",
-    help="Write a report, the figure and the result there.",
+    help="Write a report, the figure and the result there; or the table.",
 )
 @click.option("--overwrite", is_flag=True, help="Let --out replace those of an earlier fit.")
+@many.options
 @reading.options
 @click.pass_obj
 def fit(
     command: str,
-    file: str,
+    files: Sequence[str],
     peaks: Sequence[float | arguments.Interval],
     shape: str,
     background: str,
@@ -62,12 +69,15 @@ def fit(
     as_json: bool,
     out: Path | None,
     overwrite: bool,
+    table: bool,
+    scheduler: str | None,
+    checkpoint: str | None,
     **how_to_read: Any,
-) -> None:
+) -> int:
     """Fit peaks over a background, and give their odds against none.
 
     FILE holds events, counts or measurements: delimited text, Parquet, .npy, ROOT, or a Spe, Chn,
-    Spc, cnf, N42 or mca file.
+    Spc, cnf, N42 or mca file. Several files are fitted one by one, and give a table.
 
     \b
       bayeslogic fit pairs.csv --column M --range 2.8 3.4 --peak 3.1
@@ -82,9 +92,14 @@ def fit(
         compress=not no_compress,
         odds=not no_odds,
     )
+    is_table = len(files) > 1 or table or scheduler is not None or checkpoint is not None
     if out is not None:
-        report.check_folder(out, overwrite)
-    result = fit_file(file, recipe)
+        report.check_folder(out, [many.TABLE] if is_table else report.FILES, overwrite)
+    if is_table:
+        return many.deliver(
+            many.fit_files(files, recipe, scheduler, checkpoint), as_json, out, overwrite
+        )
+    result = fit_file(files[0], recipe)
     if out is not None:
         report.write(result, command, out, overwrite)
         click.echo(f"The report is {out / report.PAGE}", err=True)
@@ -92,6 +107,7 @@ def fit(
         output.print_json(result.to_dict())
     else:
         click.echo("\n\n".join(map(repr, result.summaries())))
+    return 0
 
 
 def _by_name[T](priors: Sequence[tuple[str, T]]) -> dict[str, T]:

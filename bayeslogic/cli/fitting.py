@@ -8,6 +8,8 @@ from bayeslogic.cli.arguments import Interval
 from bayeslogic.cli.reading import read
 
 if TYPE_CHECKING:
+    import pymc as pm
+
     from bayeslogic.results.comparison import Comparison
     from bayeslogic.results.display import Summary
     from bayeslogic.results.posterior import Posterior
@@ -64,18 +66,28 @@ class Fit:
         }
 
 
-def fit_file(path: str, recipe: Recipe) -> Fit:
-    """Read a file, fit it, and weigh its peaks against none."""
+def models_of(path: str, recipe: Recipe) -> dict[str, "pm.Model"]:
+    """The model of a file's peaks and, if there are to be odds, its rival."""
     data = read(path, recipe.reading)
 
-    from bayeslogic import compare, infer, models
+    from bayeslogic import models
 
     model = models.spectral_fit(data, recipe.peaks, recipe.shape, recipe.background, recipe.priors)
-    posterior = infer(model, seed=recipe.seed, compress=recipe.compress)
     # With neither peaks nor a background there would be no rival.
     if not (recipe.odds and recipe.peaks and "background_yield" in model.named_vars):
-        return Fit(path, posterior, None)
+        return {PEAKS: model}
     kept = {name: prior for name, prior in recipe.priors.items() if not name.startswith("peak")}
     rival = models.spectral_fit(data, [], background=recipe.background, priors=kept)
-    odds = compare({PEAKS: model, NONE: rival}, seed=posterior.seed, compress=recipe.compress)
-    return Fit(path, posterior, odds)
+    return {PEAKS: model, NONE: rival}
+
+
+def fit_file(path: str, recipe: Recipe) -> Fit:
+    """Read a file, fit it, and weigh its peaks against none."""
+    models = models_of(path, recipe)
+
+    from bayeslogic import compare, infer
+
+    posterior = infer(models[PEAKS], seed=recipe.seed, compress=recipe.compress)
+    if NONE not in models:
+        return Fit(path, posterior, None)
+    return Fit(path, posterior, compare(models, seed=posterior.seed, compress=recipe.compress))

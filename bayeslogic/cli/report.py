@@ -3,6 +3,8 @@
 import base64
 import os
 import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from html import escape
 from importlib.metadata import version
 from pathlib import Path
@@ -23,14 +25,14 @@ pre { white-space: pre-wrap; overflow-wrap: anywhere; background: #8882; padding
 """
 
 
-def check_folder(folder: Path, overwrite: bool) -> None:
+def check_folder(folder: Path, files: Sequence[str], overwrite: bool) -> None:
     """Refuse a folder in which the files cannot be written, or would replace others unasked."""
     try:
         nearest = next(each for each in (folder, *folder.parents) if os.path.lexists(each))
         tempfile.TemporaryFile(dir=nearest).close()
     except OSError as error:
         raise _unwritable(folder, error) from error
-    for path in (folder / name for name in FILES):
+    for path in (folder / name for name in files):
         if path.is_dir():
             raise InputError(f"{path} is a folder, and is in the way. Choose another --out.")
         if os.path.lexists(path) and not overwrite:
@@ -38,17 +40,24 @@ def check_folder(folder: Path, overwrite: bool) -> None:
 
 
 def write(fit: Fit, command: str, folder: Path, overwrite: bool) -> None:
-    """Write all the files aside, and move them in only when every one is whole."""
+    """Write all the files, or none."""
+    with drafted(folder, FILES, overwrite) as drafts:
+        fit.posterior.save(drafts / RESULT)
+        _draw(fit, drafts)
+        text = page(fit, command, (drafts / FIGURE).read_bytes())
+        (drafts / PAGE).write_text(text, encoding="utf-8", errors="replace")
+
+
+@contextmanager
+def drafted(folder: Path, files: Sequence[str], overwrite: bool) -> Iterator[Path]:
+    """A place to write the files aside. They are moved in only when every one is whole."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as name:
             drafts = Path(name)
-            fit.posterior.save(drafts / RESULT)
-            _draw(fit, drafts)
-            text = page(fit, command, (drafts / FIGURE).read_bytes())
-            (drafts / PAGE).write_text(text, encoding="utf-8", errors="replace")
-            check_folder(folder, overwrite)
-            for file in FILES:
+            yield drafts
+            check_folder(folder, files, overwrite)
+            for file in files:
                 (drafts / file).replace(folder / file)
     except OSError as error:
         raise _unwritable(folder, error) from error

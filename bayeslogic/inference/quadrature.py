@@ -18,6 +18,7 @@ from bayeslogic.inference.solution import Solution
 from bayeslogic.inference.tabulation import Tabulation
 from bayeslogic.inference.validity import check_fixed_parameters
 from bayeslogic.results.grid import Grid
+from bayeslogic.spectrum.spectrum import streamed_spectra
 
 ERROR = 1e-6
 """The accuracy of the log of the integral."""
@@ -37,6 +38,8 @@ def suits(blueprint: Blueprint) -> bool:
     """Whether quadrature is likely to be quicker than sampling."""
     continuous = [rv for name, rv in blueprint.free.items() if name not in blueprint.discrete]
     if len(continuous) not in _USUAL_POINTS or len(blueprint.discrete) > math.log2(_MOST_SHEETS):
+        return False
+    if streamed_spectra(blueprint):
         return False
     try:
         problem = _Problem(blueprint)

@@ -16,6 +16,7 @@ from bayeslogic.compiled.terms import Bound, bounds, placeholders
 from bayeslogic.engines.elimination import MAX_CELLS, Table, check_cells
 from bayeslogic.engines.sites import Sites
 from bayeslogic.errors import TooLargeError
+from bayeslogic.spectrum.spectrum import require_events
 
 _WIDE = 2**18
 """A value that depends on more joint states than this is broken into partial results."""
@@ -39,6 +40,7 @@ class Tabulation:
     """
 
     def __init__(self, blueprint: Blueprint, reach: Mapping[str, int] | None = None) -> None:
+        require_events(blueprint, "quadrature or discrete unknowns")
         self.blueprint = blueprint
         self.program = Program(blueprint.shared)
         self.dependence = Dependence(self.program)

@@ -13,7 +13,7 @@ from bayeslogic.engines.climb import climb
 from bayeslogic.errors import ConvergenceError
 from bayeslogic.spectrum.compression import FEWEST_EVENTS, Compression, Filling
 from bayeslogic.spectrum.data import Events
-from bayeslogic.spectrum.spectrum import spectra_of
+from bayeslogic.spectrum.spectrum import require_events, spectra_of
 
 COMPRESSION_TOLERANCE = 1e-3
 """The largest error, in nats, that compression may make in the log likelihood of a draw."""
@@ -31,11 +31,15 @@ class Target:
     """
 
     def __init__(self, blueprint: Blueprint, compress: bool = True) -> None:
+        if not compress:
+            require_events(blueprint, "compress=False")
         self.blueprint = blueprint
         self._compressions = {
             name: Compression(each.data, each.slots, each.intensity.breaks)
             for name, each in spectra_of(blueprint).items()
-            if each.slots and isinstance(each.data, Events) and len(each.data) > FEWEST_EVENTS
+            if each.slots
+            and isinstance(each.data, Events)
+            and (len(each.data) > FEWEST_EVENTS or each.data.is_streamed)
         }
         slots = [each.slots for each in self._compressions.values()]
         self._base = Density(blueprint, [v for s in slots for v in (s.points, s.weights, s.widths)])

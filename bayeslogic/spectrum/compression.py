@@ -37,7 +37,7 @@ class Compression:
 
     def __init__(self, events: Events, slots: EventSlots, breaks: np.ndarray) -> None:
         self.slots, self._intervals = slots, events.intervals
-        self._measure = partial(Moments.of, events.values)
+        self._measure = lambda edges: events.total(partial(Moments.of, edges=edges))
         low, high = events.range
         breaks = np.union1d(events.intervals, breaks[(breaks > low) & (breaks < high)])
         # Rival models of the same events share the pass over them.

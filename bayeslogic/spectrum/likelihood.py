@@ -6,11 +6,20 @@ from math import lgamma
 import numpy as np
 import pytensor.tensor as pt
 from pytensor.compile import SharedVariable
+from pytensor.raise_op import CheckAndRaise
 from pytensor.tensor import TensorVariable
 from scipy.special import gammaln, xlogy
 
+from bayeslogic.errors import ModelError
 from bayeslogic.spectrum.data import Counts, Events, Measurements
 from bayeslogic.spectrum.intensity import Intensity, as_input
+
+# As long as real data, since short arrays may be compiled in as constants.
+_STAND_INS = 1024
+_NOT_HELD = (
+    "Streamed events are not in the model, so PyMC cannot evaluate its likelihood. Use bl.infer, "
+    "bl.evidence or bl.compare on the model as it was built, or give it events in memory."
+)
 
 
 @dataclass(frozen=True)
@@ -29,8 +38,10 @@ def of_events(
     intensity: Intensity, events: Events
 ) -> tuple[TensorVariable, EventSlots, TensorVariable]:
     """``-m - ln N! + sum of ln(intensity)``, of a marked Poisson process; and the summands."""
-    points = as_input(events.values)
-    weights, widths = (as_input(np.broadcast_to(each, len(events))) for each in (1.0, 0.0))
+    # The slots of streamed events hold nothing of use until compression fills them.
+    values = np.linspace(*events.range, _STAND_INS) if events.is_streamed else events.values
+    points, weight = as_input(values), np.nan if events.is_streamed else 1.0
+    weights, widths = (as_input(np.broadcast_to(each, len(values))) for each in (weight, 0.0))
     density, log_density = intensity.density_and_log(points)
     expected = intensity.total
     if len(events.intervals) > 1:
@@ -40,6 +51,8 @@ def of_events(
     apparent = pt.sum(widths * density)
     expected = pt.switch(apparent > expected, apparent, expected)
     logp = pt.sum(weights * log_density) - expected - as_input(lgamma(len(events) + 1))
+    if events.is_streamed:
+        logp = CheckAndRaise(ModelError, _NOT_HELD)(logp, pt.all(weights >= 0))
     return logp, EventSlots(points, weights, widths), log_density
 
 

@@ -1,5 +1,6 @@
 """Histograms of events, which may have been rounded before they were stored."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -50,8 +51,12 @@ def even_edges(intervals: np.ndarray, bins: int) -> list[np.ndarray]:
 
 def histogram(events: Events, bins: int) -> Counts:
     """The events in about so many even bins, none of which lies in a gap of the range."""
-    lattice = rounding_step(events.values)
+    lattice = rounding_step(events.sample)
     pieces = [on_lattice(edges, lattice) for edges in even_edges(events.intervals, bins)]
-    counts = [np.append(np.histogram(events.values, edges)[0], 0) for edges in pieces]
-    every, edges = np.concatenate(counts)[:-1], np.concatenate(pieces)
+    every, edges = events.total(partial(_counted, pieces)), np.concatenate(pieces)
     return Counts(every, edges, events.intervals, label=events.label, unit=events.unit)
+
+
+def _counted(pieces: list[np.ndarray], values: np.ndarray) -> np.ndarray:
+    """The counts in each piece's bins, with an empty bin for each gap."""
+    return np.concatenate([np.append(np.histogram(values, edges)[0], 0) for edges in pieces])[:-1]

@@ -10,7 +10,7 @@ from pytensor.tensor import TensorLike, TensorVariable
 
 from bayeslogic.compiled.blueprint import Blueprint, annotate
 from bayeslogic.declare import Jeffreys, Likelihood
-from bayeslogic.errors import InputError
+from bayeslogic.errors import InputError, ModelError
 from bayeslogic.shapes import Component, Shape
 from bayeslogic.shapes.base import scalar
 from bayeslogic.shapes.smeared import Resolution
@@ -96,6 +96,21 @@ class Spectrum:
 def spectra_of(blueprint: Blueprint) -> dict[str, Spectrum]:
     """The model's spectra, by name."""
     return {n: each for n, each in blueprint.annotations.items() if isinstance(each, Spectrum)}
+
+
+def streamed_spectra(blueprint: Blueprint) -> list[str]:
+    """The names of the spectra whose likelihood can be had only through compression."""
+    spectra = spectra_of(blueprint).items()
+    return [n for n, each in spectra if isinstance(each.data, Events) and each.data.is_streamed]
+
+
+def require_events(blueprint: Blueprint, purpose: str) -> None:
+    """Refuse what needs every event, if some are streamed."""
+    if names := streamed_spectra(blueprint):
+        raise ModelError(
+            f"The events must be in memory for {purpose}, but those of {names[0]!r} are streamed. "
+            "Do without it, or read fewer events from one file or a NumPy array."
+        )
 
 
 def noise_prior(name: str, data: Measurements) -> TensorVariable:

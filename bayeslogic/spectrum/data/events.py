@@ -1,14 +1,18 @@
 """Unbinned events."""
 
+from collections.abc import Callable
+from functools import cached_property
 from typing import Self
 
 import numpy as np
+import xarray as xr
 from numpy.typing import ArrayLike
 
 from bayeslogic.errors import DataError
 from bayeslogic.spectrum.data.arrays import Array, finite_vector, first_mismatch, frozen, vector
 from bayeslogic.spectrum.data.base import Data
 from bayeslogic.spectrum.data.ranges import Ranges, narrow, resolve, within
+from bayeslogic.spectrum.data.stream import Census, DaskSource, Source, Stream, checksum
 
 NO_WEIGHTS = (
     "Weighted events have no Poisson likelihood. Pass the events without their weights, and "
@@ -23,7 +27,7 @@ class Events(Data):
     Parameters
     ----------
     values
-        The events, in any order.
+        The events, in any order. A Dask array is streamed: it is never all in memory.
     range
         (low, high), ends included, or a list of such pairs for sidebands. By default the
         smallest and largest value; state it when there are few events.
@@ -37,7 +41,7 @@ class Events(Data):
     Attributes
     ----------
     values
-        The events in the range, in the order given.
+        The events in the range, in the order given. Streamed events have none.
 
     Examples
     --------
@@ -48,6 +52,7 @@ class Events(Data):
     _item = "event"
     _row_fields = ("values",)
     _range_is_stated = True
+    _stream: Stream | None = None
 
     def __init__(
         self,
@@ -61,6 +66,10 @@ class Events(Data):
     ) -> None:
         if weights is not None:
             raise DataError(NO_WEIGHTS)
+        self._range_is_stated = range is not None or exclude is not None
+        if hasattr(values, "to_delayed"):
+            vars(self).update(vars(self.streamed(DaskSource(values), range, exclude, label, unit)))
+            return
         given = vector("Events", values)
         stated = None if range is None else resolve(range, exclude, (0, 0))
         kept, low, high = _copy_with_span(given, stated)
@@ -71,20 +80,84 @@ class Events(Data):
             kept = kept[within(intervals, kept, kept)]
         super().__init__(intervals, label, unit, dropped=len(given) - len(kept))
         self.values = frozen(kept)
-        self._range_is_stated = range is not None or exclude is not None
+
+    @classmethod
+    def streamed(
+        cls, source: Source, range: Ranges | None, exclude: Ranges | None, label: str, unit: str
+    ) -> Self:
+        """Events that stay in ``source``."""
+        stream = Stream.over(source, None) if range is None else None
+        span = (stream.census.low, stream.census.high) if stream else (0, 0)
+        intervals = resolve(range, exclude, span)
+        if stream is None or exclude is not None:
+            stream = Stream.over(source, intervals)
+        events = cls.__new__(cls)
+        Data.__init__(events, intervals, label, unit, stream.dropped)
+        events._stream, events._range_is_stated = stream, range is not None or exclude is not None
+        return events
+
+    @property
+    def is_streamed(self) -> bool:
+        """Whether the events stay in their files or their Dask array."""
+        return self._stream is not None
+
+    @cached_property
+    def values(self) -> Array:
+        # Events in memory have an attribute of this name, which hides this refusal.
+        raise DataError(
+            f"This needs every event in memory, but these {len(self):,} are streamed. Read the "
+            "part that you need from one file, or pass a NumPy array to Events."
+        )
+
+    @property
+    def sample(self) -> Array:
+        """Values from all through the events: all of them, unless they are streamed."""
+        return self._stream.census.sample if self._stream else self.values
+
+    def total[T](self, work: Callable[[Array], T]) -> T:
+        """``work`` of all the values. If they are streamed, its results for parts are added."""
+        return self._stream.total(work) if self._stream else work(self.values)
+
+    def __len__(self) -> int:
+        return self._stream.count if self._stream else len(self.values)
+
+    def _contents(self) -> str:
+        return super()._contents() + ", streamed" * self.is_streamed
 
     def restrict(self, range: Ranges | None = None, exclude: Ranges | None = None) -> Self:
         # The outermost events are not the limits of the measurement, so a range may pass them.
         if self._range_is_stated or range is None:
             range = narrow(self.intervals, range)
+        if self._stream:
+            return self.streamed(self._stream.reachable(), range, exclude, self.label, self.unit)
         part = type(self)(self.values, range, exclude=exclude, label=self.label, unit=self.unit)
         part.dropped += self.dropped
         return part
 
     def _content_difference(self, other: Self) -> str | None:
+        if self.is_streamed or other.is_streamed:
+            return None if self._checksum() == other._checksum() else "the values differ"
         if np.array_equal(self.values, other.values):
             return None
         return first_mismatch("sorted values", np.sort(self.values), np.sort(other.values))
+
+    def _checksum(self) -> int:
+        return self._stream.checksum if self._stream else checksum(self.values)
+
+    def to_dataset(self) -> xr.Dataset:
+        """These data in a form that netCDF can store. Streamed events are only counted."""
+        dataset = super().to_dataset()
+        if self._stream:
+            dataset.attrs |= {"streamed": len(self), "checksum": f"{self._checksum():x}"}
+        return dataset
+
+    @classmethod
+    def from_dataset(cls, dataset: xr.Dataset) -> Self:
+        events = super().from_dataset(dataset)
+        if "streamed" in dataset.attrs:
+            count, check = vars(events).pop("streamed"), int(vars(events).pop("checksum"), 16)
+            events._stream = Stream(None, events.intervals, Census(), count, events.dropped, check)
+        return events
 
 
 def _copy_with_span(values: Array, intervals: Array | None) -> tuple[Array, float, float]:

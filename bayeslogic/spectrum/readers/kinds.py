@@ -1,16 +1,17 @@
 """One reader for each kind of data."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Literal, Unpack
+from typing import Any, Literal, Unpack
 
 import numpy as np
 
+from bayeslogic import executors
 from bayeslogic.errors import DataError
 from bayeslogic.spectrum.data import Counts, Events, Measurements, Ranges
 from bayeslogic.spectrum.data.calibration import Calibration
 from bayeslogic.spectrum.data.ranges import resolve, within
-from bayeslogic.spectrum.readers import binary, binning, instruments
+from bayeslogic.spectrum.readers import binary, binning, instruments, many
 from bayeslogic.spectrum.readers.files import PathLike, choose, local_file, reading, refuse_options
 from bayeslogic.spectrum.readers.selection import (
     TableOptions,
@@ -22,7 +23,7 @@ from bayeslogic.spectrum.readers.table import Column, Table, label_and_unit
 
 
 def read_events(
-    path: PathLike,
+    path: PathLike | Iterable[PathLike],
     column: Column | None = None,
     where: str | None = None,
     range: Ranges | None = None,
@@ -30,12 +31,16 @@ def read_events(
     exclude: Ranges | None = None,
     label: str | None = None,
     unit: str | None = None,
+    executor: Any = None,
     **options: Unpack[TableOptions],
 ) -> Events:
     """Events from delimited text, Parquet, ``.npy`` or a ROOT tree.
 
     Parameters
     ----------
+    path
+        A file; or a list of files, or a pattern such as ``"runs/*.parquet"``. The events of a list
+        or a pattern are streamed: none is held, and a fit reads the files a few times.
     column
         Its name, or its position counting from 0. A table of one column needs none.
     where
@@ -45,6 +50,9 @@ def read_events(
         As for ``Events``. Only the events inside are held in memory.
     label, unit
         By default from the column's name, such as ``Energy [keV]``.
+    executor
+        What reads streamed files: a ``dask.distributed.Client`` or a ``concurrent.futures``
+        executor. By default, a thread on each core.
     tree
         In a ROOT file that has several.
     delimiter, decimal, header, encoding
@@ -53,7 +61,13 @@ def read_events(
         encoding other than UTF-8 or UTF-16.
     """
     intervals = None if range is None else resolve(range, exclude, (0, 0))
-    table = open_table(local_file(path), **options)
+    if files := many.listed(path):
+        source = _source(files, column, where, executor, options)
+        label, unit = _axis(label_and_unit(source.heading), label, unit)
+        return Events.streamed(source, range, exclude, label, unit)
+    file = local_file(path)  # type: ignore[arg-type]
+    refuse_options(file, executor=executor)
+    table = open_table(file, **options)
     index = events_column(table, column)
     kept, seen = [np.empty(0)], 0
     for values in event_chunks(table, index, where):
@@ -65,6 +79,22 @@ def read_events(
     events = Events(values, range, exclude=exclude, label=label, unit=unit)
     events.dropped = seen - len(events)
     return events
+
+
+def _source(
+    files: list[Path],
+    column: Column | None,
+    where: str | None,
+    executor: Any,
+    options: TableOptions,
+) -> many.Files:
+    columns, headings = {}, {}
+    for file in files:
+        table = open_table(file, **options)
+        columns[file] = events_column(table, column)
+        headings[file] = table.names[columns[file]]
+    pool = None if executor is None else executors.standard(executor)
+    return many.Files(columns, many.common_heading(headings), where, options, pool)
 
 
 def event_chunks(table: Table, column: int, where: str | None) -> Iterator[np.ndarray]:

@@ -1,0 +1,166 @@
+"""Jobs spread over an executor. A job that fails, or that kills its worker, costs no other."""
+
+import os
+import sys
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
+from functools import lru_cache, partial
+from queue import SimpleQueue
+from typing import Any, NamedTuple
+
+import cloudpickle
+import loky
+
+from bayeslogic import executors, progress
+from bayeslogic.errors import BayesLogicError, InputError
+from bayeslogic.threads import cores, limited_to
+
+type Row = dict[str, Any]
+type Task = Callable[[Any, int], Row]
+"""From a data set and a seed to a row of the table."""
+
+_IDLE_SECONDS = 900
+_MOST_WAITING = 10_000
+_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
+_DIED = {"error": "Its worker process died, perhaps for lack of memory."}
+
+
+class Job(NamedTuple):
+    key: Hashable
+    data: Any
+    seed: int
+
+
+def finished(task: Task, jobs: list[Job], executor: Any) -> Iterator[tuple[Job, Row]]:
+    """Each job once, with its row, in the order in which they finish."""
+    if executor is not None:
+        return _on_given(task, jobs, executors.standard(executor))
+    if min(cores(), len(jobs)) > 1:
+        return _on_all_cores(_portable(task), deque(jobs))
+    return ((job, _attempt(task, job.data, job.seed)) for job in jobs)
+
+
+def _attempt(task: Task, data: Any, seed: int) -> Row:
+    try:
+        with limited_to(1), progress.listening(lambda stage, fraction: None):
+            return task(data, seed)
+    except BayesLogicError as error:
+        return {"error": str(error)}
+    except Exception as error:
+        return {"error": f"{type(error).__name__}: {error}"}
+
+
+def _portable(task: Task) -> Task:
+    """One that any executor can send, even if it holds lambdas or a notebook's functions."""
+    try:
+        return partial(_attempt_pickled, cloudpickle.dumps(task))
+    except Exception as error:
+        raise _unreachable(error) from error
+
+
+def _attempt_pickled(pickled: bytes, data: Any, seed: int) -> Row:
+    return _attempt(_unpickled(pickled), data, seed)
+
+
+# A worker keeps its task, and with it whatever the task has built.
+_unpickled = lru_cache(maxsize=2)(cloudpickle.loads)
+
+
+def _completed(
+    pool: Executor, task: Task, waiting: deque[Job], at_once: int
+) -> Iterator[tuple[Job, Future[Row]]]:
+    """It takes jobs from ``waiting`` until there are none, or until the pool breaks."""
+    running: dict[Future[Row], Job] = {}
+    done: SimpleQueue[Future[Row]] = SimpleQueue()
+    try:
+        while waiting or running:
+            if waiting and len(running) < at_once and done.empty():
+                try:
+                    future = pool.submit(task, waiting[0].data, waiting[0].seed)
+                except BrokenExecutor:
+                    if not running:
+                        raise
+                    at_once = 0
+                else:
+                    running[future] = waiting.popleft()
+                    future.add_done_callback(done.put)
+            elif running:
+                future = done.get()
+                yield running.pop(future), future
+            else:
+                return
+    finally:
+        for future in running:
+            future.cancel()
+
+
+def _on_given(task: Task, jobs: list[Job], pool: Executor) -> Iterator[tuple[Job, Row]]:
+    sent = partial(_attempt, task) if isinstance(pool, ThreadPoolExecutor) else _portable(task)
+    waiting = deque(jobs)
+    try:
+        while waiting:
+            for job, future in _completed(pool, sent, waiting, _MOST_WAITING):
+                # Dask repeats the jobs of a lost worker, and gives up on one that kills several.
+                is_killer = type(future.exception()).__name__ == "KilledWorker"
+                yield job, _DIED if is_killer else future.result()
+    except Exception as error:
+        raise _unreachable(error) from error
+
+
+def _on_all_cores(task: Task, waiting: deque[Job]) -> Iterator[tuple[Job, Row]]:
+    suspects: deque[Job] = deque()
+    while waiting or suspects:
+        # A worker's death fails all jobs in the pool. Run alone, each shows whether it was why.
+        is_alone, pool = bool(suspects), _pool()
+        jobs = deque([suspects.popleft()]) if is_alone else waiting
+        try:
+            for job, future in _completed(pool, task, jobs, 2 * cores()):
+                if not isinstance(future.exception(), loky.process_executor.TerminatedWorkerError):
+                    yield job, future.result()
+                elif is_alone:
+                    yield job, _DIED
+                else:
+                    suspects.append(job)
+        except loky.process_executor.TerminatedWorkerError:
+            suspects.extend(jobs if is_alone else ())
+        except BaseException as error:
+            pool.shutdown(kill_workers=True)
+            if isinstance(error, Exception):
+                raise _unreachable(error) from error
+            raise
+
+
+def _pool() -> Any:
+    """The same workers as last time, with what they have compiled, unless they are out of date."""
+    return loky.get_reusable_executor(
+        cores(),
+        timeout=_IDLE_SECONDS,
+        env=_ONE_THREAD,
+        initializer=_enter,
+        initargs=(os.getcwd(), list(sys.path), max(_edit_times(), default=0)),
+    )
+
+
+def _enter(folder: str, path: list[str], last_edit: float) -> None:
+    """Workers are replaced when the arguments change, so none runs a module's earlier version."""
+    os.chdir(folder)
+    sys.path[:] = path
+
+
+def _edit_times() -> Iterable[float]:
+    """Of the user's own modules."""
+    libraries = sys.prefix, sys.base_prefix
+    for name, module in list(sys.modules.items()):
+        file = getattr(module, "__dict__", {}).get("__file__")
+        is_own = isinstance(file, str) and not file.startswith(libraries)
+        if is_own and not name.startswith("bayeslogic") and os.path.exists(str(file)):
+            yield os.path.getmtime(str(file))
+
+
+def _unreachable(error: Exception) -> InputError:
+    return InputError(
+        f"The workers could not run the study ({type(error).__name__}: {error}). They must be "
+        "running, the factory and the data must be picklable, and bayeslogic and the factory's "
+        "modules must be installed for them. With checkpoint=, finished fits are kept."
+    )
