@@ -68,7 +68,8 @@ def _heights(y: np.ndarray, errors: np.ndarray, log: bool, from_zero: bool) -> S
     if log and high > 0:
         low, high = np.log10([y[y > 0].min(initial=high) / 3, high])
         ends = [float(low), float(high + 0.12 * (high - low))]
-        return {"type": "log", "range": ends, "dtick": "D2" if high - low < 3 else 1}
+        ticks = {"dtick": "D2", "tickformat": ".6~g"} if high - low < 3 else {"dtick": 1}
+        return {"type": "log", "range": ends, **ticks}
     bottom = 0 if from_zero else low - 0.05 * (high - low)
     return {"type": "linear", "range": [float(bottom), float(high + 0.14 * (high - bottom))]}
 
