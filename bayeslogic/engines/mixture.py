@@ -7,8 +7,9 @@ from math import lgamma
 import numpy as np
 
 from bayeslogic.engines.weights import log_sum
+from bayeslogic.threads import in_slices
 
-_NUMBERS_AT_ONCE = 200_000
+_NUMBERS_AT_ONCE = 100_000
 
 
 def inverse_root(roots: np.ndarray) -> np.ndarray:
@@ -76,7 +77,11 @@ class Mixture:
         return np.array_split(points, 1 + len(points) // rows)
 
     def log_density(self, points: np.ndarray) -> np.ndarray:
-        return np.concatenate([log_sum(self._log_terms(each)) for each in self._chunks(points)])
+        def of_rows(rows: slice) -> list[np.ndarray]:
+            return [log_sum(self._log_terms(each)) for each in self._chunks(points[rows])]
+
+        parts = in_slices(of_rows, len(points), least=1 + _NUMBERS_AT_ONCE // self.means.size)
+        return np.concatenate([each for part in parts for each in part])
 
     def nearest(self, points: np.ndarray) -> np.ndarray:
         """The component most likely to have given each point."""

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from bayeslogic.engines.mixture import Mixture, inverse_root
-from bayeslogic.engines.weights import shares
+from bayeslogic.engines.weights import log_sum, shares
 
 
 @dataclass
@@ -59,10 +59,14 @@ class Survey:
     is_complete: bool = True
     """False if new modes were still turning up when the search stopped."""
 
+    @property
+    def log_mass(self) -> float:
+        return float(log_sum(np.array([mode.log_mass for mode in self.modes])))
+
     def leading(self, nats: float) -> list[Mode]:
         return [mode for mode in self.modes if mode.log_mass > self.modes[0].log_mass - nats]
 
-    def mixture(self, nats: float = 14.0) -> Mixture:
+    def mixture(self, nats: float) -> Mixture:
         modes = self.leading(nats)
         return Mixture(
             shares(np.array([mode.log_mass for mode in modes])),

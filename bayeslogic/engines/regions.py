@@ -14,6 +14,7 @@ from bayeslogic.engines.bridge import bridge
 from bayeslogic.engines.mixture import Mixture
 from bayeslogic.engines.modes import Survey
 from bayeslogic.engines.nuts import Chains, Tuning
+from bayeslogic.engines.proposal import fit
 from bayeslogic.engines.target import Target
 from bayeslogic.engines.weighing import Weighing
 from bayeslogic.engines.weights import log_sum, shares
@@ -138,7 +139,7 @@ def _fitted(points: np.ndarray, rng: np.random.Generator) -> Mixture:
     even = np.full(len(points), 1 / len(points))
     mixture = Mixture.around(points)
     for _ in range(3):
-        mixture = importance.fit(mixture, points, even, np.log(even), rng, most_new=4)
+        mixture = fit(mixture, points, even, np.log(even), rng, most_new=4)
     return mixture
 
 

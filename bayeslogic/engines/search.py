@@ -71,15 +71,24 @@ def _floor(target: Target, modes: list[Mode], heights: np.ndarray) -> float:
     return top - _NEGLIGIBLE_NATS - 12 * target.size
 
 
-def with_start(target: Target, survey: Survey, start: np.ndarray) -> Survey:
-    """``survey`` with the mode above one more point, should it be a new one."""
-    root = survey.modes[0].root
-    points, heights = climb(target.gradients, start[None], np.linalg.norm(root, axis=1))
-    if target.sharpen(points):
-        return survey
-    return replace(
-        survey, modes=_merged(target, survey.modes, points, heights, lambda _: root / 30)
-    )
+def with_starts(target: Target, survey: Survey, starts: np.ndarray) -> Survey:
+    """``survey`` with the modes above some more points, where those are new."""
+    # Short first steps, so as to stay on a narrow hill.
+    scale = np.minimum(np.linalg.norm(survey.modes[0].root, axis=1), survey.scale / 10)
+    points, heights = _accurately_climbed(target, starts, scale)
+    modes = _merged(target, survey.modes, points, heights, lambda _: np.diag(scale / 30))
+    return replace(survey, modes=modes)
+
+
+def _accurately_climbed(
+    target: Target, starts: np.ndarray, scale: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """A climb that ends where the density was not yet accurate may have found a false summit."""
+    for _ in range(6):
+        points, heights = climb(target.gradients, starts, scale)
+        if not target.sharpen(points):
+            return points, heights
+    return points, log_density(target.gradients(points))
 
 
 def _summit(target: Target, start: np.ndarray, scale: np.ndarray) -> Mode:
@@ -140,14 +149,9 @@ def _same_hill(target: Target, mode: Mode, points: np.ndarray, heights: np.ndarr
 def _polished(target: Target, survey: Survey) -> list[Mode]:
     """The modes of the rough density, moved to those of the true one."""
     modes = survey.leading(2 * _NEGLIGIBLE_NATS)
-    for _ in range(6):
-        target.sharpen(np.vstack([modes[0].outline(3), *(mode.point for mode in modes)]))
-        points, heights = climb(target.gradients, np.array([m.point for m in modes]), survey.scale)
-        # A climb that ends where the density was not yet accurate may have found a false summit.
-        if not target.sharpen(points):
-            break
-    else:
-        heights = log_density(target.gradients(points))
+    starts = np.array([mode.point for mode in modes])
+    target.sharpen(np.vstack([modes[0].outline(3), starts]))
+    points, heights = _accurately_climbed(target, starts, survey.scale)
     polished = _merged(target, [], points, heights, lambda i: modes[i].root)
     if not polished:
         raise NowhereFinite(points[0])

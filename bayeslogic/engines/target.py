@@ -43,3 +43,11 @@ def log_density(rows: np.ndarray) -> np.ndarray:
     with np.errstate(invalid="ignore", over="ignore"):
         total = rows[:, 0] + rows[:, 1]
     return np.where(total < np.inf, total, -np.inf)
+
+
+def log_ratio(target: Target, points: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """The log density less ``reference``. Inaccuracy shows first as a high one, so is checked."""
+    while True:
+        ratios = log_density(target.values(points)) - reference
+        if not target.sharpen(points[np.argsort(ratios)[-16:]]):
+            return ratios

@@ -11,7 +11,7 @@ import numpy as np
 
 from bayeslogic import progress
 from bayeslogic.engines.mixture import Mixture
-from bayeslogic.engines.target import Target, log_density
+from bayeslogic.engines.target import Target, log_density, log_ratio
 from bayeslogic.engines.weights import effective_size, log_mean, resample
 
 type Ends = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
@@ -44,7 +44,9 @@ def temper(target: Target, n: int, rng: np.random.Generator) -> Particles | None
         return reference.log_density(points) if reference else rows[:, 0], log_density(rows)
 
     def from_rough(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return log_density(rough.values(points)), log_density(target.values(points))
+        origin = log_density(rough.values(points))
+        finite = np.where(np.isfinite(origin), origin, 1e300)
+        return origin, finite + log_ratio(target, points, finite)
 
     particles = _anneal(from_prior, Particles(points), n, rng)
     if particles is None or rough is target:
@@ -113,7 +115,7 @@ def _move(
     n, d = points.shape
     overall = Mixture.around(points)
     travel, leaps_pay = np.zeros(n), True
-    for turn in range(8 + 2 * d):
+    for turn in range(4 + 3 * d // 2):
         if leaps_pay:
             proposed = overall.draw(n, rng)
             correction = overall.log_density(points) - overall.log_density(proposed)

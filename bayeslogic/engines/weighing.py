@@ -9,6 +9,7 @@ from bayeslogic.engines import importance, nuts
 from bayeslogic.engines.diagnostics import chain_checks
 from bayeslogic.engines.importance import Weighted
 from bayeslogic.engines.modes import Survey
+from bayeslogic.engines.proposal import Proposal
 from bayeslogic.engines.search import search
 from bayeslogic.engines.target import Target
 from bayeslogic.engines.tempering import Particles, temper
@@ -35,7 +36,7 @@ class Goal:
     @property
     def negligible(self) -> float:
         """A share of the posterior that one draw may carry, or that all may miss."""
-        return self.precision / 5
+        return self.precision / 3
 
 
 @dataclass(frozen=True)
@@ -63,21 +64,17 @@ def from_tempering(
     particles = temper(target, _PARTICLES, rng)
     if particles is None:
         # The likelihood is zero on so much of the prior that only the search got through.
-        near = importance.sample(target, survey.mixture(), 40 * _PARTICLES, rng)
+        near = importance.sample(target, survey.mixture(14), 40 * _PARTICLES, rng)
         particles = Particles(near.resampled(_PARTICLES, rng), variance=np.inf)
-    guides, trial = (
-        particles.points,
-        importance.first_trial(target, survey.mixture(), particles.points, rng),
-    )
-    is_winding = False
-    if trial.efficiency < _CURVED_EFFICIENCY and len(survey.leading(7)) <= 4:
+    proposal, is_winding = Proposal(target, survey, particles.points, rng), False
+    if proposal.trial.efficiency < _CURVED_EFFICIENCY and len(proposal.survey.leading(7)) <= 4:
         # Far from Gaussian, and not for having many modes: thin, curved tails, which only
         # gradients can follow.
         chains, is_winding = _roamed(target, survey, rng)
-        fitted, held_out = _halves(chains)
-        guides = np.vstack([guides, fitted])
+        guides, held_out = _halves(chains)
+        proposal.guides = np.vstack([proposal.guides, guides])
         particles = replace(particles, points=np.vstack([particles.points, held_out]))
-    result = _persevere(target, survey, trial, guides, particles, goal, rng, _EFFORTS)
+    result = _persevere(target, proposal, particles, goal, rng, _EFFORTS)
     return replace(result, is_winding=is_winding)
 
 
@@ -86,9 +83,11 @@ def from_chains(
 ) -> Weighing:
     """The same from (chain, draw, coordinate) points: half to fit to, and half to check with."""
     guides, held_out = _halves(chains)
-    trial = importance.first_trial(target, survey.mixture(), guides, rng)
-    witnesses = Particles(held_out, variance=np.inf)
-    return _persevere(target, survey, trial, guides, witnesses, goal, rng, _EFFORTS[:2])
+    proposal, witnesses = (
+        Proposal(target, survey, guides, rng),
+        Particles(held_out, variance=np.inf),
+    )
+    return _persevere(target, proposal, witnesses, goal, rng, _EFFORTS[:2])
 
 
 def _halves(chains: np.ndarray) -> list[np.ndarray]:
@@ -106,31 +105,28 @@ def _roamed(target: Target, survey: Survey, rng: np.random.Generator) -> tuple[n
 
 def _persevere(
     target: Target,
-    survey: Survey,
-    weighted: Weighted,
-    guides: np.ndarray,
+    proposal: Proposal,
     witnesses: Particles,
     goal: Goal,
     rng: np.random.Generator,
     efforts: tuple[int, ...],
 ) -> Weighing:
-    fewest = int(np.clip(80 / goal.precision, 3000, 8000))
-    for attempt, effort in enumerate(efforts):
-        modes = survey.mixture()
-        proposal = importance.adapt(target, modes, guides, weighted, rng, effort, not attempt)
-        weighted = importance.sample(target, proposal, fewest, rng)
+    fewest, weighted = int(np.clip(80 / goal.precision, 3000, 8000)), None
+    for effort in efforts:
+        proposal.improve(effort, weighted)
+        weighted = importance.sample(target, proposal.mixture, fewest * effort, rng)
         try:
             while (factor := _missing(weighted, goal, effort)) > 1:
                 more = len(weighted.log_weights) * np.clip(1.1 * factor - 1, 0.25, 2)
                 weighted = weighted.extended(target, int(more), rng)
-            checks = _checks(target, survey, weighted, witnesses, goal.negligible, rng)
+            checks = _checks(target, proposal.survey, weighted, witnesses, goal.negligible, rng)
             return Weighing(weighted, checks)
         except _Doubt as doubt:
             reason = str(doubt)
             if doubt.is_final:
                 break
             if doubt.missed is not None:
-                guides = np.vstack([guides, doubt.missed])
+                proposal.guides = np.vstack([proposal.guides, doubt.missed])
     raise ConvergenceError(reason, weighted)
 
 
@@ -161,7 +157,7 @@ def _checks(
     checks = {"ess": weighted.effective, "modes": len(survey.leading(7))}
     unreached = weighted.unreached(target, witnesses.points)
     spilt, walkers = importance.spill(target, weighted, rng)
-    if unreached.sum() > 2 + 1.5 * negligible * len(unreached) or spilt > negligible:
+    if unreached.sum() > 2 + 1.5 * negligible * len(unreached) or spilt > 1.5 * negligible:
         missed = np.vstack([witnesses.points[unreached], walkers])
         raise _Doubt("the proposal misses a part of the posterior", missed)
     if np.isfinite(witnesses.variance):

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from bayeslogic.engines.modes import NowhereFinite, Survey
-from bayeslogic.engines.search import MOST_DIMENSIONS, search
+from bayeslogic.engines.search import MOST_DIMENSIONS, search, with_starts
 from bayeslogic.errors import ConvergenceError
 from bayeslogic.inference.target import COMPRESSION_TOLERANCE, Target
 
+_CLEAR_LEAD_NATS = 12.0
 _WELL_MEASURED = 20.0
 """The squared signal-to-noise ratio of an effect above which it is better left centred."""
 
@@ -24,12 +25,25 @@ def explore[T](
     try:
         for variant in _parametrisations(target, rng):
             try:
-                return engine(variant, search(variant, rng, draws))
+                return engine(*_surveyed(variant, rng, draws))
             except ConvergenceError as failure:
                 failures.append(failure)
     except NowhereFinite as nowhere:
         target.density.refuse(nowhere.point)
     raise failures[0]
+
+
+def _surveyed(target: Target, rng: np.random.Generator, draws: int) -> tuple[Target, Survey]:
+    if not target.is_quick:
+        return target, search(target, rng, draws)
+    survey = search(target, rng, draws, most_climbs=24)
+    if len(survey.leading(_CLEAR_LEAD_NATS)) == 1 and survey.is_complete:
+        return target, survey
+    thorough = target.thorough()
+    again = search(thorough, rng, min(draws, 4096), most_climbs=96)
+    return thorough, with_starts(
+        thorough, again, np.array([mode.point for mode in survey.modes[:8]])
+    )
 
 
 def _parametrisations(target: Target, rng: np.random.Generator) -> Iterator[Target]:

@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 
 from bayeslogic.engines import importance, regions, weighing
 from bayeslogic.engines.modes import Survey
-from bayeslogic.engines.search import MOST_DIMENSIONS, with_start
+from bayeslogic.engines.search import MOST_DIMENSIONS, with_starts
 from bayeslogic.errors import ConvergenceError, TooLargeError
 from bayeslogic.inference.exploration import compression_checked, explore
 from bayeslogic.inference.target import Target
@@ -39,7 +39,7 @@ def integrate(target: Target, method: str, precision: float, rng: np.random.Gene
     def engine(variant: Target, survey: Survey) -> Integral:
         # A needle on top of a broad mode is found by the likelihood, and not by the posterior.
         point, best = _best_fit(variant, survey)
-        widened = with_start(variant, survey, point)
+        widened = with_starts(variant, survey, point[None])
         run = partial(_by_best_route, variant, widened, method, precision, rng)
         (integral, _), error = compression_checked(variant, run, lambda result: result[1])
         return replace(integral, max_log_likelihood=best, compression_error=error)

@@ -1,6 +1,7 @@
 """A model as the engines see it: compiled, with its events compressed and the error checked."""
 
 import copy
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -19,6 +20,8 @@ COMPRESSION_TOLERANCE = 1e-3
 """The largest error, in nats, that compression may make in the log likelihood of a draw."""
 # Tighter while the rule is being built, so that fresh draws pass the final check.
 _WORKING_TOLERANCE = COMPRESSION_TOLERANCE / 5
+_QUICK_BINS, _FINE_BINS = 64, 512
+_SHORT = 3000
 _MOST_PROBES = 96
 _PROBED_NUMBERS = 100_000
 
@@ -45,14 +48,32 @@ class Target:
         self._base = Density(blueprint, [v for s in slots for v in (s.points, s.weights, s.widths)])
         self.size = self._base.size
         # Even exact likelihoods are searched on a histogram, which is quick and cannot mislead.
-        self._histograms = self._fillings("histogram")
+        self._binnings = self._compressions
+        self._histograms = _merged(each.histogram(_QUICK_BINS) for each in self._binnings.values())
         if not compress:
             self._compressions = {}
+        self._may_compress = bool(self._compressions)
         self._standardised: Target | None = None
 
-    def _fillings(self, kind: str) -> Filling:
-        parts = [getattr(each, kind)() for each in self._compressions.values()]
-        return {slot: values for part in parts for slot, values in part.items()}
+    def thorough(self) -> "Target":
+        """The same posterior, for when no one peak stands out and every small bump may count."""
+        spectra = spectra_of(self.blueprint)
+        # Short lists of events cost less as they are than a rule that is fine everywhere.
+        long = [
+            n
+            for n in self._binnings
+            if len(spectra[n].data) > _SHORT or spectra[n].data.is_streamed
+        ]
+        return self._variant(
+            _binnings={},
+            _histograms=_merged(self._binnings[name].histogram(_FINE_BINS) for name in long),
+            _compressions={name: each for name, each in self._compressions.items() if name in long},
+        )
+
+    @property
+    def is_quick(self) -> bool:
+        """Whether ``thorough`` would differ."""
+        return bool(self._binnings)
 
     def _variant(self, **changes: object) -> "Target":
         other = copy.copy(self)
@@ -66,11 +87,11 @@ class Target:
 
     @cached_property
     def density(self) -> Density:
-        return self._base.with_data(self._fillings("working"))
+        return self._base.with_data(_merged(c.working() for c in self._compressions.values()))
 
     @cached_property
     def reference(self) -> Density:
-        return self._base.with_data(self._fillings("reference"))
+        return self._base.with_data(_merged(c.reference() for c in self._compressions.values()))
 
     @cached_property
     def rough(self) -> "Target":
@@ -112,8 +133,10 @@ class Target:
         return self.density.locate(other.density.unknowns(points))
 
     def compression_error(self, points: np.ndarray) -> float | None:
-        """The largest error of the log likelihood at ``points``; None if nothing is compressed."""
-        return float(self._errors(points).max()) if self._compressions else None
+        """The largest error of the log likelihood at ``points``; None if there is nothing to compress."""
+        if self._compressions:
+            return float(self._errors(points).max())
+        return 0.0 if self._may_compress else None
 
     def _errors(self, points: np.ndarray) -> np.ndarray:
         used, truth = (each.gradients(points)[:, 1] for each in (self.density, self.reference))
@@ -152,3 +175,7 @@ class Target:
         for compression in self._compressions.values():
             compression.refine_everywhere()
         self._forget("density", "reference")
+
+
+def _merged(fillings: Iterable[Filling]) -> Filling:
+    return {slot: values for filling in fillings for slot, values in filling.items()}

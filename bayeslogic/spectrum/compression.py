@@ -22,7 +22,6 @@ type Filling = dict[SharedVariable, np.ndarray]
 FEWEST_EVENTS = 200
 """Fewer events cost no more than their rule would."""
 _FIRST_PANELS = 8
-_FEWEST_BINS = 64
 _TELLING_SIGMAS = 3.0
 
 _trees: WeakKeyDictionary[Events, dict[bytes, Panels]] = WeakKeyDictionary()
@@ -49,13 +48,13 @@ class Compression:
         self._split = self._panels.widths > 1.4 * self._length / _FIRST_PANELS
         self._keep_reference_finer()
 
-    def histogram(self) -> Filling:
+    def histogram(self, fewest_bins: int) -> Filling:
         """Bins that are narrow where the events show structure. It has no false peaks."""
         panels = self._panels
         counts = panels.weights.sum(axis=1)
         a, b = counts[panels.left], counts[panels.left + 1]
         is_telling = (panels.left >= 0) & (abs(a - b) > _TELLING_SIGMAS * np.sqrt(a + b))
-        bins = panels.frontier(is_telling | (panels.widths > 1.4 * self._length / _FEWEST_BINS))
+        bins = panels.frontier(is_telling | (panels.widths > 1.4 * self._length / fewest_bins))
         centres = (panels.lower[bins] + panels.upper[bins]) / 2
         seen = (np.searchsorted(self._intervals.ravel(), centres) % 2 == 1) | (counts[bins] > 0)
         return self._filling(centres[seen], counts[bins][seen], panels.widths[bins][seen])
