@@ -14,11 +14,15 @@ import bayeslogic as bl
 ordered = pm.distributions.transforms.ordered
 
 
-def conjugate(size=3, seed=0):
-    """Correlated Gaussian data on independent Gaussian unknowns."""
-    rng = np.random.default_rng(seed)
+def conjugate_data(size):
+    rng = np.random.default_rng(0)
     design = rng.standard_normal((size + 5, size)) / np.sqrt(size) * 3
-    y = design @ rng.standard_normal(size) + rng.standard_normal(size + 5)
+    return design, design @ rng.standard_normal(size) + rng.standard_normal(size + 5)
+
+
+def conjugate(size=3):
+    """Correlated Gaussian data on independent Gaussian unknowns."""
+    design, y = conjugate_data(size)
     with pm.Model() as model:
         pm.Normal("y", pt.dot(design, pm.Normal("x", 0, 1, shape=size)), 1, observed=y)
     covariance = design @ design.T + np.eye(size + 5)
