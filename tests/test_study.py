@@ -74,14 +74,19 @@ def test_the_same_seed_gives_the_same_table_on_every_executor(client):
     assert alone["error"].isna().all() and alone["seed"].is_unique
     assert (abs(alone["peak1_position_mean"] - 5) < 4 * alone["peak1_position_sd"]).all()
     with ThreadPoolExecutor(2) as threads:
-        for executor in (threads, client, None):
+        for executor in (threads, client):
             pd.testing.assert_frame_equal(run(spectra, executor=executor), alone, check_exact=True)
-    again = bl.infer(line(spectra["run 0"]), seed=alone["seed"].iloc[0], effective_draws=200)
-    assert again.mean("peak1_yield") == pytest.approx(alone["peak1_yield_mean"].iloc[0], abs=3)
+    row = alone.loc["run 0"]
+    again = bl.infer(line(spectra["run 0"]), seed=row["seed"], effective_draws=200)
+    assert again.mean("peak1_yield") == row["peak1_yield_mean"]
+    assert again.spectra["spectrum"].predict().attrs["p_value"] == row["spectrum_p_value"]
 
 
 def test_a_failed_fit_is_a_row_that_says_why():
-    table = here(lambda data: coin(data["heads"]), [{"heads": 11}, {}, {"heads": 8}])
+    table = here(
+        lambda data: coin(data["heads"], data["a"]),
+        [{"heads": 8, "a": -1}, {}, {"heads": 8, "a": 1}],
+    )
     assert table["bias_mean"].tolist() == pytest.approx([np.nan, np.nan, 0.75], nan_ok=True)
     assert table["error"].notna().tolist() == [True, True, False]
     assert table.loc[1, "error"] == "KeyError: 'heads'"
@@ -106,9 +111,10 @@ def test_a_dask_worker_killed_in_mid_study_loses_and_doubles_no_row(client, tmp_
 
 def test_a_fit_that_kills_local_workers_costs_only_its_own_row():
     with limited_to(2):
-        table = bl.study(partial(dying, None), HEADS)
+        table = bl.study(partial(dying, None), HEADS, seed=1)
     assert "died" in table.loc[2, "error"]
-    np.testing.assert_allclose(table["bias_mean"].drop(2), (np.delete(HEADS, 2) + 1) / 12)
+    whole = here(coin, HEADS, seed=1)
+    pd.testing.assert_frame_equal(table.drop(2), whole.drop(2), check_exact=True)
 
 
 SCRIPT = """

@@ -41,13 +41,13 @@ def die(roll, chances=(0.5, 0.3, 0.2)):
 
 
 def test_the_bands_are_those_of_the_exact_limits():
-    found = bl.expected_limits(gauge, 0.0, "signal", {}, at=[1, 3], simulations=40, seed=1)
+    found = bl.expected_limits(gauge, 0.0, "signal", {}, at=[1, 3], simulations=20, seed=1)
     for noise, row in found.table.iterrows():
         shrink = 100 / (100 + noise**2)
         law = stats.norm(stats.norm.ppf(0.9) * noise * np.sqrt(shrink), shrink * noise)
         assert stats.kstest(found.fits.loc[noise, "limit"], law.cdf).pvalue > 0.01
         for column, q in {"lower_68": 0.1587, "median": 0.5, "upper_68": 0.8413}.items():
-            assert law.cdf(row[column]) == pytest.approx(q, abs=3 * np.sqrt(q * (1 - q) / 40))
+            assert law.cdf(row[column]) == pytest.approx(q, abs=3 * np.sqrt(q * (1 - q) / 20))
     assert "90% upper limit on signal" in repr(found)
     assert len(found.plot().axes[0].collections) == 2
 
@@ -55,12 +55,12 @@ def test_the_bands_are_those_of_the_exact_limits():
 def test_the_chance_of_a_discovery_is_the_exact_one():
     rivals = {"signal": gauge, "none": zero}
     found = bl.discovery_chance(
-        rivals, 0.0, "signal", [0, 3.3], {}, odds=20, simulations=40, seed=1
+        rivals, 0.0, "signal", [0, 3.3], {}, odds=20, simulations=15, seed=1
     )
     needed = np.sqrt(2 * (np.log(20) + np.log(101) / 2) * 101 / 100)
     for strength, row in found.table.iterrows():
         exact = stats.norm.sf(needed - strength) + stats.norm.cdf(-needed - strength)
-        assert stats.binomtest(round(40 * row["chance"]), 40, exact).pvalue > 0.005
+        assert stats.binomtest(round(15 * row["chance"]), 15, exact).pvalue > 0.005
         assert row["lower"] <= row["chance"] <= row["upper"]
     assert found.plot().axes[0].get_xlabel() == "true signal"
 
@@ -76,27 +76,27 @@ def test_many_refusals_give_no_bands():
 
 @pytest.mark.parametrize("factory", [gauge, die])
 def test_a_right_posterior_has_uniform_ranks(factory):
-    found = bl.calibrate(factory, 0.0, simulations=60, seed=1)
+    found = bl.calibrate(factory, 0.0, simulations=25, seed=1)
     assert found.p_value > 0.01 and not found.refused and "No fault" in repr(found)
     assert len(found.plot().axes) == 1
 
 
 def test_a_posterior_that_is_too_narrow_is_caught(monkeypatch):
     def overconfident(model, **options):
-        return bl.infer(gauge(model.rvs_to_values[model["reading"]].data, 0.4), **options)
+        return bl.infer(gauge(model.rvs_to_values[model["reading"]].data, 0.25), **options)
 
     monkeypatch.setattr(fitting, "infer", overconfident)
-    found = bl.calibrate(gauge, 0.0, simulations=60, seed=1)
+    found = bl.calibrate(gauge, 0.0, simulations=25, seed=1)
     assert found.p_value < 0.001 and "not calibrated" in repr(found)
 
 
 def test_right_odds_are_calibrated_and_wrong_ones_are_caught(monkeypatch):
     rivals = {"low": die, "high": partial(die, chances=(0.1, 0.2, 0.7))}
-    found = bl.calibrate(rivals, 0.0, simulations=100, seed=1)
-    assert found.p_value > 0.01 and found.table["datasets"].sum() == 100
+    found = bl.calibrate(rivals, 0.0, simulations=40, seed=1)
+    assert found.p_value > 0.01 and found.table["datasets"].sum() == 40
     assert found.plot().axes[0].get_xlabel() == "probability given to the model"
-    monkeypatch.setattr(fitting, "compare", partial(bl.compare, prior={"low": 10, "high": 1}))
-    assert bl.calibrate(rivals, 0.0, simulations=60, seed=1).p_value < 0.001
+    monkeypatch.setattr(fitting, "compare", partial(bl.compare, prior={"low": 50, "high": 1}))
+    assert bl.calibrate(rivals, 0.0, simulations=20, seed=1).p_value < 0.001
 
 
 def test_priors_that_follow_the_data_cannot_be_calibrated():

@@ -64,11 +64,21 @@ class Prediction:
 
     @cached_property
     def _default(self) -> xr.Dataset:
+        return self._predicted(with_curves=True)
+
+    def p_value(self) -> float:
+        """The goodness of fit that ``predict`` gives, without the cost of its curves."""
+        return float(self._predicted(with_curves=False).attrs["p_value"])
+
+    def _predicted(self, with_curves: bool) -> xr.Dataset:
         data, intensity = self.data, self._spectrum.intensity
         x, labels = self._grid(), list(intensity.components)
         count = int(np.clip(_CURVE_NUMBERS // (len(x) * len(labels)), 40, _SAMPLES))
-        points = as_input(x)
-        curves = self._at_draws([intensity.density(points, label) for label in labels], count)
+        if with_curves:
+            points = as_input(x)
+            curves = self._at_draws([intensity.density(points, label) for label in labels], count)
+        else:
+            x, curves = x[:0], [np.empty((count, 0))] * len(labels)
         unknowns = sum(self._draws[name][0, 0].size for name in self._blueprint.free)
         shown, sigmas = shown_form(data, self._landmarks), None
         if isinstance(shown, Counts):

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pymc as pm
@@ -18,7 +18,7 @@ from bayeslogic.inference.options import check_between
 from bayeslogic.results.comparison import Comparison
 from bayeslogic.results.elements import check_name, element_names
 from bayeslogic.results.posterior import Posterior
-from bayeslogic.results.spectra import goodness
+from bayeslogic.spectrum.prediction import Prediction
 from bayeslogic.studies import fingerprints
 from bayeslogic.studies.workers import Row
 
@@ -74,9 +74,8 @@ class Fitting:
         return _odds(compare(models, precision=self.precision, seed=seed, compress=self.compress))
 
     def __call__(self, data: Any, seed: int) -> Row:
-        models, row = self.models(data), {}
-        if len(models) > 1:
-            row |= self.odds(models, seed)
+        models = self.models(data)
+        row = self.odds(models, seed) if len(models) > 1 else {}
         if len(models) == 1 or self.names is None or self.names:
             fit = self.posterior(next(iter(models.values())), seed)
             for name in chosen(fit, self.names):
@@ -127,7 +126,8 @@ def _estimates(fit: Posterior, name: str, prob: float) -> Row:
 
 
 def _checks(fit: Posterior) -> Row:
-    row = {f"{name}_p_value": goodness(each)["p_value"] for name, each in fit.spectra.items()}
+    spectra = cast(Mapping[str, Prediction], fit.spectra)
+    row = {f"{name}_p_value": each.p_value() for name, each in spectra.items()}
     row |= {name: float(fit.checks[name]) for name in _CHECKS if name in fit.checks}
     if fit.compression_error is not None:
         row["compression_error"] = float(fit.compression_error)

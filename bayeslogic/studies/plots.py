@@ -65,7 +65,7 @@ def plot_ranks(table: pd.DataFrame, fits: pd.DataFrame) -> Figure:
         bins = int(np.clip(len(ranks) // 20, 4, 20))
         band = stats.binom.interval(0.95, len(ranks), 1 / bins)
         axes.axhspan(*band, color=GREY, alpha=0.25, linewidth=0)
-        axes.hist(ranks, bins, (0, 1), histtype="step", color=BLUE, linewidth=1.5)
+        axes.hist(ranks, bins, range=(0, 1), histtype="step", color=BLUE, linewidth=1.5)
         axes.set(xlabel=literal(f"rank of the true {name}"), ylabel="simulations", xlim=(0, 1))
         axes.set_title(f"p = {p:.2g}", fontsize="medium")
     figure.suptitle("Uniform ranks put 95% of the bins in the band", fontsize="medium")

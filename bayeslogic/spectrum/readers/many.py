@@ -4,7 +4,7 @@ import glob
 import os
 from collections import Counter
 from collections.abc import Iterable
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -64,6 +64,15 @@ class Files:
     executor: Executor | None
 
     def total(self, work: Work) -> Any:
+        try:
+            return self._total(work)
+        except (RuntimeError, CancelledError) as error:
+            raise DataError(
+                f"The executor could not read the streamed files ({error}). It must stay open for "
+                "as long as the events are fitted or plotted."
+            ) from error
+
+    def _total(self, work: Work) -> Any:
         of_file = partial(_of_file, work, self.where, self.options)
         total = work(np.empty(0))
         with nullcontext(self.executor) if self.executor else ThreadPoolExecutor(cores()) as pool:
