@@ -64,11 +64,14 @@ def mostly_impossible():
     return model, np.log(1e-3)
 
 
-def rosenbrock():
+def rosenbrock(size=10):
+    """A thin, curved valley. Each link of the chain is integrated in turn, on a grid."""
     with pm.Model() as model:
-        x = pm.Uniform("x", -5, 5, shape=10)
+        x = pm.Uniform("x", -5, 5, shape=size)
         bl.Likelihood("valley", -pt.sum(100 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2))
-    return model, -43.10836
+    grid = np.linspace(-5, 5, 2001)[:-1] + 0.0025
+    link = np.exp(-100 * (grid[:, None] - grid**2) ** 2 - (1 - grid) ** 2) / len(grid)
+    return model, np.log(np.linalg.multi_dot([link] * (size - 1) + [np.ones(len(grid))]).mean())
 
 
 def funnel(size=8, noise=12.0, spread=6.0, seed=1):

@@ -40,7 +40,6 @@ def normal_mean(y=5.0, size=(), sigma=1.0, **options):
         lambda: problems.conjugate(200),
         problems.rosenbrock,
     ],
-    ids="needle off-centre modes shelf zero funnel measured angles simplex labels 200 valley".split(),
 )
 def test_hard_problems(problem):
     model, truth = problem()
@@ -64,6 +63,10 @@ def test_hard_problems(problem):
 def test_public_data(public_data, problem, options, truth_error):
     model, truth = problem(public_data, **options)
     assert_right(bl.evidence(model, seed=2), truth, truth_error)
+
+
+def test_the_valley_matches_its_published_value():
+    assert problems.rosenbrock()[1] == pytest.approx(-43.10836, abs=1e-4)
 
 
 def test_stated_errors_match_the_scatter():

@@ -125,7 +125,7 @@ class Blueprint:
         return replace(self, **roles, **changes)
 
     def with_swapped(self, swaps: Mapping[Variable, Variable]) -> "Blueprint":
-        """A copy of the graphs in which some variables are replaced by others, taken as they are."""
+        """A copy in which some variables are replaced by others, which are taken as they are."""
         new, graphs = dict(swaps), self.graphs()
         kept = set(ancestors(swaps.values()))
         for node in toposort(graphs, blockers=swaps):

@@ -10,7 +10,7 @@ import hashlib
 import importlib.util
 import sys
 from collections.abc import Mapping, Sequence
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 from types import FunctionType
 
@@ -25,7 +25,6 @@ _TRUSTED = ("pytensor.", "pymc.", "bayeslogic.", "builtins.", "numpy.")
 _PLAIN = (str, bytes, bool, int, float, type(None), slice, type(...), np.generic, np.dtype)
 
 
-@lru_cache(4096)
 def is_library_class(cls: type) -> bool:
     """Whether the name of ``cls`` fixes its behaviour, unlike that of a class made on the fly."""
     return (cls.__module__ + ".").startswith(_TRUSTED) and (

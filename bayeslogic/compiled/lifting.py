@@ -40,7 +40,9 @@ class Lifting:
         for leaf in dict.fromkeys([*(i for n in self._nodes for i in n.inputs), *self._graphs]):
             if not isinstance(leaf, TensorConstant) and leaf not in blueprint.shared:
                 continue
-            value = np.asarray(blueprint.shared[leaf] if leaf in blueprint.shared else leaf.data)
+            value = np.asarray(
+                leaf.data if isinstance(leaf, TensorConstant) else blueprint.shared[leaf]
+            )
             if leaf in blueprint.shared:
                 # The user has said that it may change.
                 uses[leaf].discard("operand")

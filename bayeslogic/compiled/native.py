@@ -77,7 +77,7 @@ class Bound:
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
         """The kernel's output for each row of ``points``, on all cores."""
-        points = np.require(points, float, "CW")
+        points = np.require(points, float, ["C", "W"])
         out = np.empty((len(points), self._width))
 
         def work(rows: slice) -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
 from bayeslogic.compiled.blueprint import Blueprint

@@ -32,7 +32,7 @@ _LONGEST_LIST = 8
 class Wording:
     def __init__(self, blueprint: Blueprint) -> None:
         self._blueprint, self._program = blueprint, Program(blueprint.shared)
-        self._names = {rv: name for name, rv in (blueprint.free | blueprint.observed).items()}
+        self._names = {rv: name for name, rv in {**blueprint.free, **blueprint.observed}.items()}
 
     def priors(self) -> dict[str, str]:
         """The prior of each unknown, and the value of each Deterministic that is fixed."""

@@ -88,7 +88,7 @@ class Mixture:
         return np.concatenate([self._log_terms(each).argmax(1) for each in self._chunks(points)])
 
     def walk(self, points: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Metropolis proposals shaped like a component near each point, and their log corrections."""
+        """Metropolis proposals shaped like a nearby component, and their log corrections."""
         n, d = points.shape
 
         def log_shares(at: np.ndarray) -> np.ndarray:

@@ -42,8 +42,8 @@ class Pool:
         lower, upper = np.quantile(drawn[:512], [0.25, 0.75], axis=0)
         scale = np.where(upper > lower, (upper - lower) / 1.35, 1.0)
         rows[len(drawn) :, 1] = np.inf
-        kept = (each[possible] for each in (points, heights, rows[:, 2:], rows[:, 1]))
-        return cls(*kept, scale, not possible.all())
+        points, heights, rows = points[possible], heights[possible], rows[possible]
+        return cls(points, heights, rows[:, 2:], rows[:, 1], scale, not possible.all())
 
     def starts(self, n: int, modes: list[Mode], rng: np.random.Generator) -> np.ndarray:
         """``n`` points of four kinds, since each kind has modes that it would miss."""

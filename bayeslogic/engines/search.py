@@ -16,7 +16,7 @@ from bayeslogic.engines.weights import log_sum, shares
 
 MOST_DIMENSIONS = 1000
 """Beyond this, dense matrices cost more than they give, and there is no global search."""
-_MANY_DIMENSIONS = 40
+_MANY_DIMENSIONS = 20
 _MOST_CLIMBS = 4096
 _MOST_MODES = 800
 _NEGLIGIBLE_NATS = 20.0

@@ -20,7 +20,7 @@ MOST_TEMPERED_DIMENSIONS = 20
 _PARTICLES = 512
 _EFFORTS = (1, 1, 2, 2, 4, 4, 8)
 _LEAST_EFFICIENCY = 0.01
-_CURVED_EFFICIENCY = 0.03
+_CURVED_EFFICIENCY = 0.3
 _MOST_DRAWS = 40_000_000
 
 
@@ -67,9 +67,7 @@ def from_tempering(
         near = importance.sample(target, survey.mixture(14), 40 * _PARTICLES, rng)
         particles = Particles(near.resampled(_PARTICLES, rng), variance=np.inf)
     proposal, is_winding = Proposal(target, survey, particles.points, rng), False
-    if proposal.trial.efficiency < _CURVED_EFFICIENCY and len(proposal.survey.leading(7)) <= 4:
-        # Far from Gaussian, and not for having many modes: thin, curved tails, which only
-        # gradients can follow.
+    if _may_wind(target, proposal, goal):
         chains, is_winding = _roamed(target, survey, rng)
         guides, held_out = _halves(chains)
         proposal.guides = np.vstack([proposal.guides, guides])
@@ -94,13 +92,27 @@ def _halves(chains: np.ndarray) -> list[np.ndarray]:
     return [chains[i::2].reshape(-1, chains.shape[2]) for i in range(2)]
 
 
+def _may_wind(target: Target, proposal: Proposal, goal: Goal) -> bool:
+    """Whether there may be thin, curved tails that matter, which only gradients can follow.
+
+    The sign is a posterior far from Gaussian, and not for having many modes. In few dimensions
+    the proposal's own tails reach round the bends.
+    """
+    return (
+        target.size > 5
+        and goal.precision < 0.05
+        and proposal.trial.efficiency < _CURVED_EFFICIENCY
+        and len(proposal.survey.leading(7)) <= 4
+    )
+
+
 def _roamed(target: Target, survey: Survey, rng: np.random.Generator) -> tuple[np.ndarray, bool]:
     """Thinned chains, which need not have converged, and whether they were slow but sound."""
     mode = survey.modes[0]
     tuning = nuts.Tuning(mode.point, mode.root, warmup=300, acceptance=0.93)
-    chains = nuts.sample(target.gradients, tuning, 3000, rng)
-    points = chains.points[:, ::4]
-    return points, chain_checks(points)["ess"] < 500 and chains.stats["diverging"].mean() < 0.005
+    chains = nuts.sample(target.gradients, tuning, 1000, rng)
+    points = chains.points[:, ::2]
+    return points, chain_checks(points)["ess"] < 250 and chains.stats["diverging"].mean() < 0.005
 
 
 def _persevere(

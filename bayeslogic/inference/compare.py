@@ -109,7 +109,8 @@ def _probabilities(prior: Mapping[str, float] | None, names: list[str]) -> dict[
     weights = np.array([prior[name] for name in names], dtype=float)
     if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.sum() > 0):
         raise InputError(
-            f"Prior probabilities must be finite, not negative and not all zero, but they are {dict(prior)}."
+            "Prior probabilities must be finite, not negative and not all zero, but they are "
+            f"{dict(prior)}."
         )
     return dict(zip(names, (weights / weights.sum()).tolist(), strict=True))
 
@@ -119,8 +120,8 @@ def _check_same_data(blueprints: Mapping[str, Blueprint]) -> None:
     for name, blueprint in others:
         if difference := _difference(reference, blueprint):
             raise DataError(
-                f"Odds compare models of the same data, but those of {first!r} and {name!r} differ: "
-                f"{difference.rstrip('.')}. Give every model the same data, range and binning."
+                f"Odds compare models of the same data, but those of {first!r} and {name!r} "
+                f"differ: {difference.rstrip('.')}. Give each the same data, range and binning."
             )
 
 

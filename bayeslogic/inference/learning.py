@@ -73,7 +73,7 @@ def _check_match(old: Blueprint, new: Blueprint, prior: Posterior) -> None:
     common = [name for name in new.free if name in old.free]
     if derived := [name for name in new.free if name in old.deterministics]:
         raise InputError(
-            f"{derived[0]!r} is an unknown of the new model but a Deterministic of the earlier one. "
+            f"{derived[0]!r} is unknown in the new model but Deterministic in the earlier one. "
             "Build it from the same unknowns in both."
         )
     if not common:
@@ -94,7 +94,7 @@ def _check_match(old: Blueprint, new: Blueprint, prior: Posterior) -> None:
     counted = {
         graph for role in ("observed", "likelihoods") for graph in getattr(old, role).values()
     }
-    same_numbers = all(np.array_equal(v, old.shared.get(k)) for k, v in new.shared.items())
+    same_numbers = all(np.array_equal(v, old.shared.get(k, [])) for k, v in new.shared.items())
     if same_numbers and not counted.isdisjoint([*new.observed.values(), *new.likelihoods.values()]):
         raise InputError(
             "This model's data are already in the prior, and would be counted twice. Give it new "

@@ -80,7 +80,7 @@ def wrap(solution: Solution, source: ModelSource, seed: int) -> Posterior:
         variables[name] = Variable(
             shape=draws[name].shape[2:],
             dims=dims,
-            coords={dim: blueprint.coords[dim] for dim in dims if dim in blueprint.coords},
+            coords={dim: blueprint.coords[dim] for dim in dims if dim and dim in blueprint.coords},
             states=tuple(states.get(name, ())),
             discrete=not graph.dtype.startswith("float"),
             prior=words.get(name, ""),

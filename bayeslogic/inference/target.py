@@ -21,7 +21,6 @@ COMPRESSION_TOLERANCE = 1e-3
 # Tighter while the rule is being built, so that fresh draws pass the final check.
 _WORKING_TOLERANCE = COMPRESSION_TOLERANCE / 5
 _QUICK_BINS, _FINE_BINS = 64, 512
-_SHORT = 3000
 _MOST_PROBES = 96
 _PROBED_NUMBERS = 100_000
 
@@ -57,13 +56,8 @@ class Target:
 
     def thorough(self) -> "Target":
         """The same posterior, for when no one peak stands out and every small bump may count."""
-        spectra = spectra_of(self.blueprint)
         # Short lists of events cost less as they are than a rule that is fine everywhere.
-        long = [
-            n
-            for n in self._binnings
-            if len(spectra[n].data) > _SHORT or spectra[n].data.is_streamed
-        ]
+        long = [name for name, each in self._binnings.items() if not each.is_short]
         return self._variant(
             _binnings={},
             _histograms=_merged(self._binnings[name].histogram(_FINE_BINS) for name in long),
@@ -133,7 +127,7 @@ class Target:
         return self.density.locate(other.density.unknowns(points))
 
     def compression_error(self, points: np.ndarray) -> float | None:
-        """The largest error of the log likelihood at ``points``; None if there is nothing to compress."""
+        """The largest error of the log likelihood at ``points``; None with nothing to compress."""
         if self._compressions:
             return float(self._errors(points).max())
         return 0.0 if self._may_compress else None

@@ -21,6 +21,7 @@ type Filling = dict[SharedVariable, np.ndarray]
 
 FEWEST_EVENTS = 200
 """Fewer events cost no more than their rule would."""
+_SHORT = 3000
 _FIRST_PANELS = 8
 _TELLING_SIGMAS = 3.0
 
@@ -37,6 +38,7 @@ class Compression:
     def __init__(self, events: Events, slots: EventSlots, breaks: np.ndarray) -> None:
         self.slots, self._intervals = slots, events.intervals
         self._measure = lambda edges: events.total(partial(Moments.of, edges=edges))
+        self.is_short = len(events) <= _SHORT and not events.is_streamed
         low, high = events.range
         breaks = np.union1d(events.intervals, breaks[(breaks > low) & (breaks < high)])
         # Rival models of the same events share the pass over them.

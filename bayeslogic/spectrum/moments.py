@@ -34,8 +34,8 @@ class Moments:
 
     @classmethod
     def empty(cls, cells: int) -> "Moments":
-        listed = [np.zeros((cells, ORDER)) for _ in range(2)]
-        return cls(np.zeros((cells, _MOMENTS)), *listed, np.zeros(cells, np.int64))
+        values, repeats = np.zeros((2, cells, ORDER))
+        return cls(np.zeros((cells, _MOMENTS)), values, repeats, np.zeros(cells, np.int64))
 
     @classmethod
     def of(cls, events: np.ndarray, edges: np.ndarray) -> "Moments":
@@ -69,7 +69,7 @@ class Moments:
         return self.distinct <= ORDER
 
     def rules(self, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each cell's points and weights: its own values if they are listed. Spare weights are 0."""
+        """Each cell's points and weights: its own values if listed. Spare weights are 0."""
         points, weights = self.values.copy(), self.repeats.copy()
         full = ~self.is_listed
         points[full], weights[full] = _gauss(self.sums[full], edges[:-1][full], edges[1:][full])

@@ -97,9 +97,9 @@ class Panels:
         for parents in self.upwards():
             parents = parents[parents >= known]
             children = self.left[parents, None] + np.arange(2)
-            pooled = (each[children].reshape(-1, 2 * ORDER) for each in (points, weights))
+            x, w = (each[children].reshape(-1, 2 * ORDER) for each in (points, weights))
             bounds = self.lower[parents], self.upper[parents]
-            points[parents], weights[parents] = merged_rules(*pooled, *bounds)
+            points[parents], weights[parents] = merged_rules(x, w, *bounds)
         # Spare points are evaluated with the rest, so they must at least lie in the range.
         points = np.where(weights > 0, points, ((self.lower + self.upper) / 2)[:, None])
         is_exact, is_uneven = np.zeros((2, n), bool)
