@@ -13,7 +13,8 @@ function render({ model, el }) {
   const plot = el.appendChild(document.createElement("div"));
   plot.className = "bl-chart";
 
-  function draw() {
+  // Async, so that an error here cannot break the chain of promises that brings later updates.
+  async function draw() {
     // A copy, since plotly writes its zoom into the layout that it is given.
     const { data = [], layout = {} } = structuredClone(model.get("figure"));
     const width = plot.clientWidth || undefined;
