@@ -17,6 +17,7 @@ PROBLEMS = {
     "two unequal modes": problems.two_modes,
     "spike on a shelf": problems.shelf,
     "zero on 99.9% of the prior": problems.mostly_impossible,
+    "Rosenbrock, 5": lambda: problems.rosenbrock(5),
     "funnel, 10": problems.funnel,
     "label switching, 6 modes": lambda: problems.exchangeable(3),
     "skewed Poisson rates": problems.counts,

@@ -6,6 +6,7 @@ from bayeslogic import progress
 from bayeslogic.engines.importance import Weighted, sample, weigh
 from bayeslogic.engines.mixture import Mixture
 from bayeslogic.engines.modes import Survey
+from bayeslogic.engines.scouts import scout
 from bayeslogic.engines.search import with_starts
 from bayeslogic.engines.target import Target
 from bayeslogic.engines.weights import effective_size, resample
@@ -14,6 +15,8 @@ _GOOD_EFFICIENCY = 0.5
 _MOST_FITTED_NUMBERS = 20_000_000
 _MOST_CLIMBED_DIMENSIONS = 20
 _LIGHTEST_NATS = 10.0
+_WORTH_COVERING = 0.001
+_LONG_TAIL = 0.02
 
 
 def fit(
@@ -40,9 +43,16 @@ class Proposal:
     """
 
     def __init__(
-        self, target: Target, survey: Survey, guides: np.ndarray, rng: np.random.Generator
+        self,
+        target: Target,
+        survey: Survey,
+        guides: np.ndarray,
+        rng: np.random.Generator,
     ) -> None:
         self._target, self._rng = target, rng
+        self._can_climb = target.size <= _MOST_CLIMBED_DIMENSIONS
+        self.has_long_tails = False
+        self._covers: list[tuple[float, Mixture]] = []
         self.survey, self.guides = survey, guides
         if len(survey.leading(_LIGHTEST_NATS)) > 1:
             self._discover(guides[rng.integers(len(guides), size=24)])
@@ -72,15 +82,29 @@ class Proposal:
             n = effort * self._trial_size
             trial = sample(self._target, self.mixture, n, self._rng)
             has_settled = trial.efficiency > _GOOD_EFFICIENCY or trial.efficiency < 1.15 * best
-            if has_settled and trial.pareto_k < 0.55:
+            if not trial.effective:
+                return
+            if (
+                self.overlooked(trial) < 4 * _WORTH_COVERING
+                and has_settled
+                and trial.pareto_k < 0.55
+            ):
                 return
             best = max(best, trial.efficiency)
             self._learn(trial, n)
 
+    def overlooked(self, weighted: Weighted) -> float:
+        """The share of the posterior that scouts find beyond these draws. It is then covered."""
+        found = scout(self._target, weighted, self._modes, self._rng) if self._can_climb else None
+        if found and found.share > _WORTH_COVERING:
+            self._covers.append((min(3 * found.share + 0.01, 0.3), found.cover))
+            self.has_long_tails |= found.share > _LONG_TAIL
+        return found.share if found else 0.0
+
     def _discover(self, starts: np.ndarray) -> Survey:
         """Climb from more places. Returns the modes that are new."""
         known = {id(mode) for mode in self.survey.modes}
-        if self._target.size <= _MOST_CLIMBED_DIMENSIONS:
+        if self._can_climb:
             self.survey = with_starts(self._target, self.survey, starts)
         new = [mode for mode in self.survey.leading(_LIGHTEST_NATS) if id(mode) not in known]
         return Survey(new, self.survey.scale, self.survey.has_walls)
@@ -106,6 +130,7 @@ class Proposal:
         if found.modes:
             mass = np.exp(min(found.log_mass - trial.log_integral, 0))
             self._fitted = Mixture.of((1, self._fitted), (mass + 1e-3, found.mixture(np.inf)))
+        self._fitted, self._covers = Mixture.of((1, self._fitted), *self._covers), []
         self.mixture = self._guarded(self._fitted, pool[resample(np.log(weights), len(pool), rng)])
 
     def _guarded(self, fitted: Mixture, points: np.ndarray) -> Mixture:

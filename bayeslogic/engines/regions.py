@@ -16,7 +16,6 @@ from bayeslogic.engines.modes import Survey
 from bayeslogic.engines.nuts import Chains, Tuning
 from bayeslogic.engines.proposal import fit
 from bayeslogic.engines.target import Target
-from bayeslogic.engines.weighing import Weighing
 from bayeslogic.engines.weights import log_sum, shares
 from bayeslogic.errors import ConvergenceError
 
@@ -154,25 +153,3 @@ def _combined(estimates: np.ndarray) -> tuple[float, float, float]:
 def _worst(runs: list[Chains]) -> dict[str, float]:
     worst = {"ess": min, "ess_tail": min, "r_hat": max, "divergences": max}
     return {name: pick(run.checks[name] for run in runs) for name, pick in worst.items()}
-
-
-def instead_of(
-    weighing: Weighing,
-    target: Target,
-    survey: Survey,
-    precision: float,
-    rng: np.random.Generator,
-    effective: float = 600,
-) -> Regions | None:
-    """For a winding posterior, the chains' result in place of importance sampling's.
-
-    Either can only miss mass, so theirs is taken unless it is clearly the smaller.
-    """
-    if not weighing.is_winding:
-        return None
-    try:
-        result = weigh(target, survey, pilots(target, survey, rng), precision, rng, effective)
-    except ConvergenceError:
-        return None
-    deficit = weighing.weighted.log_integral - result.log_integral
-    return result if deficit < 3 * np.hypot(weighing.weighted.error, result.error) else None

@@ -1,12 +1,11 @@
 """Importance sampling with the checks that make it trustworthy, working harder until they pass."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslogic.engines import importance, nuts
-from bayeslogic.engines.diagnostics import chain_checks
+from bayeslogic.engines import importance
 from bayeslogic.engines.importance import Weighted
 from bayeslogic.engines.modes import Survey
 from bayeslogic.engines.proposal import Proposal
@@ -20,7 +19,6 @@ MOST_TEMPERED_DIMENSIONS = 20
 _PARTICLES = 512
 _EFFORTS = (1, 1, 2, 2, 4, 4, 8)
 _LEAST_EFFICIENCY = 0.01
-_CURVED_EFFICIENCY = 0.3
 _MOST_DRAWS = 40_000_000
 
 
@@ -42,9 +40,8 @@ class Goal:
 @dataclass(frozen=True)
 class Weighing:
     weighted: Weighted
+    error: float
     checks: dict[str, float]
-    is_winding: bool = False
-    """Whether even NUTS is slow here. Such a posterior may have tails that no check has seen."""
 
 
 class _Doubt(Exception):
@@ -66,53 +63,20 @@ def from_tempering(
         # The likelihood is zero on so much of the prior that only the search got through.
         near = importance.sample(target, survey.mixture(14), 40 * _PARTICLES, rng)
         particles = Particles(near.resampled(_PARTICLES, rng), variance=np.inf)
-    proposal, is_winding = Proposal(target, survey, particles.points, rng), False
-    if _may_wind(target, proposal, goal):
-        chains, is_winding = _roamed(target, survey, rng)
-        guides, held_out = _halves(chains)
-        proposal.guides = np.vstack([proposal.guides, guides])
-        particles = replace(particles, points=np.vstack([particles.points, held_out]))
-    result = _persevere(target, proposal, particles, goal, rng, _EFFORTS)
-    return replace(result, is_winding=is_winding)
+    proposal = Proposal(target, survey, particles.points, rng)
+    return _persevere(target, proposal, particles, goal, rng, _EFFORTS)
 
 
 def from_chains(
     target: Target, survey: Survey, chains: np.ndarray, goal: Goal, rng: np.random.Generator
 ) -> Weighing:
     """The same from (chain, draw, coordinate) points: half to fit to, and half to check with."""
-    guides, held_out = _halves(chains)
+    guides, held_out = (chains[i::2].reshape(-1, target.size) for i in range(2))
     proposal, witnesses = (
         Proposal(target, survey, guides, rng),
         Particles(held_out, variance=np.inf),
     )
     return _persevere(target, proposal, witnesses, goal, rng, _EFFORTS[:2])
-
-
-def _halves(chains: np.ndarray) -> list[np.ndarray]:
-    return [chains[i::2].reshape(-1, chains.shape[2]) for i in range(2)]
-
-
-def _may_wind(target: Target, proposal: Proposal, goal: Goal) -> bool:
-    """Whether there may be thin, curved tails that matter, which only gradients can follow.
-
-    The sign is a posterior far from Gaussian, and not for having many modes. In few dimensions
-    the proposal's own tails reach round the bends.
-    """
-    return (
-        target.size > 5
-        and goal.precision < 0.05
-        and proposal.trial.efficiency < _CURVED_EFFICIENCY
-        and len(proposal.survey.leading(7)) <= 4
-    )
-
-
-def _roamed(target: Target, survey: Survey, rng: np.random.Generator) -> tuple[np.ndarray, bool]:
-    """Thinned chains, which need not have converged, and whether they were slow but sound."""
-    mode = survey.modes[0]
-    tuning = nuts.Tuning(mode.point, mode.root, warmup=300, acceptance=0.93)
-    chains = nuts.sample(target.gradients, tuning, 1000, rng)
-    points = chains.points[:, ::2]
-    return points, chain_checks(points)["ess"] < 250 and chains.stats["diverging"].mean() < 0.005
 
 
 def _persevere(
@@ -127,12 +91,16 @@ def _persevere(
     for effort in efforts:
         proposal.improve(effort, weighted)
         weighted = importance.sample(target, proposal.mixture, fewest * effort, rng)
+        # Where long tails had to be hunted down, some is probably still missing. Allow for it.
+        allowance = 0.8 * goal.precision * proposal.has_long_tails
         try:
-            while (factor := _missing(weighted, goal, effort)) > 1:
+            while (factor := _missing(weighted, goal, allowance, effort)) > 1:
                 more = len(weighted.log_weights) * np.clip(1.1 * factor - 1, 0.25, 2)
                 weighted = weighted.extended(target, int(more), rng)
+            if proposal.overlooked(weighted) > goal.negligible / 2:
+                raise _Doubt("the proposal misses a tail of the posterior")
             checks = _checks(target, proposal.survey, weighted, witnesses, goal.negligible, rng)
-            return Weighing(weighted, checks)
+            return Weighing(weighted, float(np.hypot(weighted.error, allowance)), checks)
         except _Doubt as doubt:
             reason = str(doubt)
             if doubt.is_final:
@@ -142,12 +110,14 @@ def _persevere(
     raise ConvergenceError(reason, weighted)
 
 
-def _missing(weighted: Weighted, goal: Goal, effort: int) -> float:
+def _missing(weighted: Weighted, goal: Goal, allowance: float, effort: int) -> float:
     """How many times more draws are needed, if more draws are the cure."""
     if weighted.efficiency < _LEAST_EFFICIENCY / effort:
         raise _Doubt("no proposal was found that overlaps the posterior")
     heaviness = weighted.largest_share / goal.negligible
-    factor = max((weighted.error / goal.precision) ** 2, heaviness, goal.shortfall(weighted))
+    factor = max(
+        weighted.error**2 / (goal.precision**2 - allowance**2), heaviness, goal.shortfall(weighted)
+    )
     # With a long tail of weights, only draws far too light to move the sum can be believed.
     if heaviness > 0.5 and weighted.pareto_k > 0.7:
         if factor > 2:

@@ -54,15 +54,9 @@ def _by_best_route(
 
     goal = weighing.Goal(precision)
 
-    def of_regions(result: regions.Regions) -> tuple[Integral, np.ndarray]:
-        integral = Integral(result.log_integral, result.error, "bridge", result.checks)
-        return integral, result.draws(48, rng)
-
     def of_weights(result: weighing.Weighing) -> tuple[Integral, np.ndarray]:
-        if chained := regions.instead_of(result, target, survey, precision, rng):
-            return of_regions(chained)
         weighted = result.weighted
-        integral = Integral(weighted.log_integral, weighted.error, "importance", result.checks)
+        integral = Integral(weighted.log_integral, result.error, "importance", result.checks)
         return integral, weighted.points(importance.telling(weighted.log_weights, rng))
 
     is_small = target.size <= weighing.MOST_TEMPERED_DIMENSIONS
@@ -79,7 +73,9 @@ def _by_best_route(
         chains = np.vstack([run.points[:, :length] for run in runs])
         with suppress(*[ConvergenceError] * (method == "auto")):
             return of_weights(weighing.from_chains(target, survey, chains, goal, rng))
-    return of_regions(regions.weigh(target, survey, runs, precision, rng))
+    result = regions.weigh(target, survey, runs, precision, rng)
+    integral = Integral(result.log_integral, result.error, "bridge", result.checks)
+    return integral, result.draws(48, rng)
 
 
 def _best_fit(target: Target, survey: Survey) -> tuple[np.ndarray, float]:

@@ -121,8 +121,6 @@ def _by_importance(
         return max(1.5 * n / weighted.effective, min(repeated / 0.1, 2))
 
     result = weighing.from_tempering(target, survey, weighing.Goal(0.02, shortfall), rng)
-    if chained := regions.instead_of(result, target, survey, 0.02, rng, 1.5 * effective):
-        return _from_regions(target, chained, effective, rng)
     points = result.weighted.resampled(n, rng)
     return _pooled(target, points, "importance", result.checks, effective)
 
@@ -130,12 +128,6 @@ def _by_importance(
 def _by_regions(target: Target, survey: Survey, effective: int, rng: np.random.Generator) -> Sample:
     runs = regions.pilots(target, survey, rng)
     result = regions.weigh(target, survey, runs, 0.02, rng, effective=1.5 * effective)
-    return _from_regions(target, result, effective, rng)
-
-
-def _from_regions(
-    target: Target, result: regions.Regions, effective: int, rng: np.random.Generator
-) -> Sample:
     return _pooled(target, result.draws(CHAINS * effective, rng), "nuts", result.checks, effective)
 
 
