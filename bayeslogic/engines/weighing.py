@@ -8,6 +8,7 @@ import numpy as np
 from bayeslogic.engines import importance
 from bayeslogic.engines.importance import Weighted
 from bayeslogic.engines.modes import Survey
+from bayeslogic.engines.nuts import Chains
 from bayeslogic.engines.proposal import Proposal
 from bayeslogic.engines.search import search
 from bayeslogic.engines.target import Target
@@ -68,10 +69,10 @@ def from_tempering(
 
 
 def from_chains(
-    target: Target, survey: Survey, chains: np.ndarray, goal: Goal, rng: np.random.Generator
+    target: Target, survey: Survey, runs: list[Chains], goal: Goal, rng: np.random.Generator
 ) -> Weighing:
-    """The same from (chain, draw, coordinate) points: half to fit to, and half to check with."""
-    guides, held_out = (chains[i::2].reshape(-1, target.size) for i in range(2))
+    """The same from NUTS's chains: half of them to fit to, and half to check with."""
+    guides, held_out = (np.vstack([np.vstack(run.points[i::2]) for run in runs]) for i in range(2))
     proposal, witnesses = (
         Proposal(target, survey, guides, rng),
         Particles(held_out, variance=np.inf),

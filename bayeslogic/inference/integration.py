@@ -1,6 +1,5 @@
 """The integral of a continuous model's joint density, by importance or bridge sampling."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -51,31 +50,28 @@ def _by_best_route(
     target: Target, survey: Survey, method: str, precision: float, rng: np.random.Generator
 ) -> tuple[Integral, np.ndarray]:
     """The integral, and points at which to check the compressed events."""
-
-    goal = weighing.Goal(precision)
-
-    def of_weights(result: weighing.Weighing) -> tuple[Integral, np.ndarray]:
-        weighted = result.weighted
-        integral = Integral(weighted.log_integral, result.error, "importance", result.checks)
-        return integral, weighted.points(importance.telling(weighted.log_weights, rng))
-
-    is_small = target.size <= weighing.MOST_TEMPERED_DIMENSIONS
-    if method != "bridge" and is_small:
+    goal, runs = weighing.Goal(precision), None
+    if method != "bridge":
+        if target.size > weighing.MOST_TEMPERED_DIMENSIONS:
+            runs = regions.pilots(target, survey, rng)
         try:
-            return of_weights(weighing.from_tempering(target, survey, goal, rng))
+            result = (
+                weighing.from_chains(target, survey, runs, goal, rng)
+                if runs
+                else weighing.from_tempering(target, survey, goal, rng)
+            )
         except ConvergenceError:
             # Chains cannot be trusted to find what the search could not list.
             if method == "importance" or not survey.is_complete:
                 raise
-    runs = regions.pilots(target, survey, rng)
-    if method != "bridge" and not is_small:
-        length = min(run.points.shape[1] for run in runs)
-        chains = np.vstack([run.points[:, :length] for run in runs])
-        with suppress(*[ConvergenceError] * (method == "auto")):
-            return of_weights(weighing.from_chains(target, survey, chains, goal, rng))
-    result = regions.weigh(target, survey, runs, precision, rng)
-    integral = Integral(result.log_integral, result.error, "bridge", result.checks)
-    return integral, result.draws(48, rng)
+        else:
+            weighted = result.weighted
+            integral = Integral(weighted.log_integral, result.error, "importance", result.checks)
+            return integral, weighted.points(importance.telling(weighted.log_weights, rng))
+    runs = runs or regions.pilots(target, survey, rng)
+    bridged = regions.weigh(target, survey, runs, precision, rng)
+    integral = Integral(bridged.log_integral, bridged.error, "bridge", bridged.checks)
+    return integral, bridged.draws(48, rng)
 
 
 def _best_fit(target: Target, survey: Survey) -> tuple[np.ndarray, float]:
