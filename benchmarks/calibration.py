@@ -22,9 +22,9 @@ EVENTS = bl.Events([], range=(0, 10))
 BINS = bl.Counts(np.zeros(50), np.linspace(0, 10, 51))
 
 
-def spectrum(signal, background, data):
+def spectrum(signal, background, data, rate=(0.05, 0.4)):
     """A line on an exponential, with uniform priors between these ends for the yields."""
-    priors = {"background_yield": background, "background_rate": (0.05, 0.4)}
+    priors = {"background_yield": background, "background_rate": rate}
     if signal is None:
         return models.spectral_fit(data, [], priors=priors)
     priors |= {"peak1_yield": signal, "peak1_width": (0.15, 0.4)}
@@ -38,7 +38,10 @@ CASES = {
     "binned": (partial(spectrum, (300, 1000), (3000, 6000)), BINS, True),
     "low-count": (partial(spectrum, (0, 8), (0, 12)), EVENTS, True),
     "odds": (
-        {"line": partial(spectrum, (0, 25), (40, 80)), "none": partial(spectrum, None, (40, 80))},
+        {
+            name: partial(spectrum, signal, (40, 80), rate=0.2)
+            for name, signal in {"line": (0, 25), "none": None}.items()
+        },
         EVENTS,
         True,
     ),

@@ -79,5 +79,6 @@ def plot_reliability(table: pd.DataFrame) -> Figure:
         points = rows["probability"], rows["fraction"], rows["sd"]
         axes.errorbar(*points, fmt="o", color=colour(index), label=literal(f" {model}"))
     axes.set(xlabel="probability given to the model", ylabel="fraction of data sets drawn from it")
+    axes.set_ylim(-0.05, 1.05)
     legend_above(axes)
     return figure

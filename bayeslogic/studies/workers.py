@@ -20,7 +20,7 @@ type Row = dict[str, Any]
 type Task = Callable[[Any, int], Row]
 """From a data set and a seed to a row of the table."""
 
-_IDLE_SECONDS = 900
+_IDLE_SECONDS = 300
 _MOST_WAITING = 10_000
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
 _DIED = {"error": "Its worker process died, perhaps for lack of memory."}
