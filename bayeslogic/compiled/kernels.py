@@ -101,8 +101,9 @@ def _load_or_compile(
     names["__name__"] = __name__
     function = compile_numba_function_src(source, "kernel", names, cache_key=disk_key)
     with warnings.catch_warnings():
-        # These speak of speed and of caching, and there is nothing that a user can do about them.
+        # These speak of libraries' insides, and there is nothing that a user can do about them.
         warnings.simplefilter("ignore", numba.NumbaWarning)
+        warnings.filterwarnings("ignore", ".* should implement `pullback`")
         warnings.filterwarnings("ignore", "Numba will use object mode")
         warnings.filterwarnings("ignore", "PyTensor could not link to a BLAS")
         cached = disk_key is not None and pytensor.config.numba__cache

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 from pymc.distributions.transforms import _default_transform
+from pymc.logprob.transforms import ChainedTransform, IntervalTransform
 from pytensor.graph import Op
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
@@ -67,8 +68,12 @@ def has_default_transform(blueprint: Blueprint, name: str) -> bool:
     """Whether the variable has its usual transform or none, and so its whole support."""
     rv, transform = blueprint.free[name], blueprint.transforms[name]
     default = _default_transform(rv.owner.op, rv)
-    return transform in (None, default) or (
-        Fingerprint().add(transform).digest == Fingerprint().add(default).digest
+    if type(transform) is not type(default):
+        return transform is None
+    # Only these have settings that change the support.
+    has_bounds = isinstance(transform, IntervalTransform | ChainedTransform)
+    return (
+        not has_bounds or Fingerprint().add(transform).digest == Fingerprint().add(default).digest
     )
 
 
