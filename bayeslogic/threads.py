@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache
 from itertools import pairwise
 
@@ -33,7 +33,8 @@ def in_slices[T](work: Callable[[slice], T], n: int, least: int = 1) -> list[T]:
     """``work`` on slices that cover ``range(n)``: one a core, each at least ``least`` long."""
     count = max(1, min(cores(), n // least))
     first, *rest = (slice(a * n // count, b * n // count) for a, b in pairwise(range(count + 1)))
-    futures = [_pool(os.getpid()).submit(work, part) for part in rest]
+    # NumPy keeps its error state in the context.
+    futures = [_pool(os.getpid()).submit(copy_context().run, work, part) for part in rest]
     try:
         return [work(first), *(future.result() for future in futures)]
     finally:

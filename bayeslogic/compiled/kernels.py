@@ -4,6 +4,7 @@ import platform
 import threading
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import cache
 from itertools import batched
 from typing import Any
@@ -13,11 +14,12 @@ import numpy as np
 import pytensor
 import pytensor.tensor as pt
 from cachetools import LRUCache
+from filelock import FileLock
 from numba import types
 from pytensor.gradient import NullTypeGradError
 from pytensor.graph import rewrite_graph
 from pytensor.graph.utils import MethodNotDefined
-from pytensor.link.numba.cache import compile_numba_function_src
+from pytensor.link.numba.cache import NUMBA_CACHE_PATH, compile_numba_function_src
 from pytensor.tensor import TensorVariable
 
 from bayeslogic import progress
@@ -54,7 +56,10 @@ def kernel(
         if fingerprint.digest not in _kernels:
             disk_key = None if fingerprint.foreign else f"bayeslogic{fingerprint.digest}"
             try:
-                made = _load_or_compile(inputs, parts, gradient, disk_key)
+                # Two compilations can round differently. Processes that take turns all get one,
+                # and so the same draws from the same seed.
+                with FileLock(NUMBA_CACHE_PATH / f"{disk_key}.lock") if disk_key else nullcontext():
+                    made = _load_or_compile(inputs, parts, gradient, disk_key)
             except Exception:
                 if disk_key is None:
                     raise

@@ -77,10 +77,10 @@ class Mixture:
         return np.array_split(points, 1 + len(points) // rows)
 
     def log_density(self, points: np.ndarray) -> np.ndarray:
-        def of_rows(rows: slice) -> list[np.ndarray]:
-            return [log_sum(self._log_terms(each)) for each in self._chunks(points[rows])]
-
-        parts = in_slices(of_rows, len(points), least=1 + _NUMBERS_AT_ONCE // self.means.size)
+        chunks = self._chunks(points)
+        parts = in_slices(
+            lambda some: [log_sum(self._log_terms(c)) for c in chunks[some]], len(chunks)
+        )
         return np.concatenate([each for part in parts for each in part])
 
     def nearest(self, points: np.ndarray) -> np.ndarray:

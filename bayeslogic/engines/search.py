@@ -18,7 +18,7 @@ MOST_DIMENSIONS = 1000
 """Beyond this, dense matrices cost more than they give, and there is no global search."""
 _MANY_DIMENSIONS = 20
 _MOST_CLIMBS = 4096
-_MOST_MODES = 800
+MOST_MODES = 800
 _NEGLIGIBLE_NATS = 20.0
 _UNSEEN_SHARE = 0.003
 
@@ -40,7 +40,11 @@ def search(
     modes: list[Mode] = []
     climbs, batch, unseen = 0, 12 if d <= _MANY_DIMENSIONS else 6, 1.0
     limit = min(most_climbs, max(2 * batch, 40_000_000 // d**3))
-    while climbs < limit and (unseen > _UNSEEN_SHARE or climbs < 2 * batch):
+    while (
+        climbs < limit
+        and len(modes) < MOST_MODES
+        and (unseen > _UNSEEN_SHARE or climbs < 2 * batch)
+    ):
         starts = pool.starts(max(batch, min(climbs // 2, 256)), modes, rng)
         points, heights = _climbed(rough, rough.approach(starts), pool.scale, modes)
         modes = _merged(rough, modes, points, heights, lambda _: np.diag(pool.scale / 30))
@@ -129,7 +133,7 @@ def _merged(
             Mode(points[i], heights[i], laplace_root(target.gradients, points[i], guess(i)))
         )
         waiting = absorb(modes[-1], waiting[1:])
-    return sorted(modes, key=lambda mode: -mode.log_mass)[:_MOST_MODES]
+    return sorted(modes, key=lambda mode: -mode.log_mass)[:MOST_MODES]
 
 
 def _same_hill(target: Target, mode: Mode, points: np.ndarray, heights: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from bayeslogic.engines.importance import Weighted
 from bayeslogic.engines.modes import Survey
 from bayeslogic.engines.nuts import Chains
 from bayeslogic.engines.proposal import Proposal
-from bayeslogic.engines.search import search
+from bayeslogic.engines.search import MOST_MODES, search
 from bayeslogic.engines.target import Target
 from bayeslogic.engines.tempering import Particles, temper
 from bayeslogic.engines.weights import log_sum
@@ -20,6 +20,7 @@ MOST_TEMPERED_DIMENSIONS = 20
 _PARTICLES = 512
 _EFFORTS = (1, 1, 2, 2, 4, 4, 8)
 _LEAST_EFFICIENCY = 0.01
+_TOO_MANY = "there are more modes than the search can list"
 _MOST_DRAWS = 40_000_000
 
 
@@ -59,6 +60,8 @@ def from_tempering(
     target: Target, survey: Survey, goal: Goal, rng: np.random.Generator
 ) -> Weighing:
     """Weighted draws of a proposal that was fitted to the modes and to tempered particles."""
+    if len(survey.leading(7)) == MOST_MODES:
+        raise ConvergenceError(_TOO_MANY, importance.sample(target, survey.mixture(7), 2000, rng))
     particles = temper(target, _PARTICLES, rng)
     if particles is None:
         # The likelihood is zero on so much of the prior that only the search got through.
@@ -146,7 +149,7 @@ def _checks(
     if np.isfinite(witnesses.variance):
         checks["tempering_gap"] = _tempering_gap(target, weighted, witnesses, rng)
     if not survey.is_complete and _fresh_mass(target, weighted, rng) > negligible / 2:
-        raise _Doubt("there are more modes than the search can list", is_final=True)
+        raise _Doubt(_TOO_MANY, is_final=True)
     return {**checks, "pareto_k": weighted.pareto_k}
 
 

@@ -28,6 +28,9 @@ def explore[T](
                 return engine(*_surveyed(variant, rng, draws))
             except ConvergenceError as failure:
                 failures.append(failure)
+            except np.linalg.LinAlgError:
+                reason = "the posterior is flat in some direction, to the limit of the arithmetic"
+                failures.append(ConvergenceError(reason))
     except NowhereFinite as nowhere:
         target.density.refuse(nowhere.point)
     raise failures[0]
