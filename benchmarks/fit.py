@@ -111,17 +111,23 @@ def area(shape, mean, width):
 
 def minuit(events, shape, width):
     """Migrad and Hesse, from a start that is near the truth."""
+    n = len(events)
 
+    # Yields are in units of n, and Minuit is told the cost's precision. Otherwise rounding in
+    # a sum of ten million terms spoils Minuit's numerical derivatives.
     def cost(signal, mean, sigma, background, rate):
         heights = signal / area(shape, mean, sigma), background * rate / -np.expm1(-rate)
-        return signal + background - PEERS[shape](events, heights[0], mean, sigma, heights[1], rate)
+        total = PEERS[shape](events, heights[0], mean, sigma, heights[1], rate)
+        return n * (signal + background - 1) - total
 
     cost.errordef = Minuit.LIKELIHOOD
-    fit = Minuit(cost, 0.12 * len(events), 0.45 + width / 2, 1.3 * width, 0.88 * len(events), 1.5)
+    fit = Minuit(cost, 0.12, 0.45 + width / 2, 1.3 * width, 0.88, 1.5)
     fit.limits["signal", "background", "sigma"] = (0, None)
-    fit.errors["mean"] = width / 10
+    fit.errors = np.array([0.01, width / 10, width / 10, 0.01, 0.1])
+    fit.precision = 1e-12
     fit.migrad().hesse()
-    return np.array(fit.values), np.array(fit.errors)
+    units = np.array([n, 1, 1, n, 1])
+    return units * fit.values, units * fit.errors
 
 
 def hand_written(events):
