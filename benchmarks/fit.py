@@ -231,7 +231,8 @@ def starts():
     fit = "import bayeslogic as bl; bl.infer(bl.models.spectral_fit(bl.Events(x, (0, 1)), [0.46]))"
     plain = "import pymc as pm, pytensor.tensor as pt; NAMES = 'abcde'\n{}\n"
     plain += "pm.sample(model=hand_written(x), chains=4, cores=2, quiet=True)"
-    peak = "; import resource; print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024)"
+    # getrusage would report this process's own peak, which a child inherits.
+    peak = "; print(int(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]) // 1024)"
     print("| New process | Caches empty, s | Caches warm, s |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         path = os.path.join(folder, "events.npy")
