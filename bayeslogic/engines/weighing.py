@@ -75,7 +75,7 @@ def from_chains(
     target: Target, survey: Survey, runs: list[Chains], goal: Goal, rng: np.random.Generator
 ) -> Weighing:
     """The same from NUTS's chains: half of them to fit to, and half to check with."""
-    guides, held_out = (np.vstack([np.vstack(run.points[i::2]) for run in runs]) for i in range(2))
+    guides, held_out = (np.vstack([c for run in runs for c in run.points[i::2]]) for i in range(2))
     proposal, witnesses = (
         Proposal(target, survey, guides, rng),
         Particles(held_out, variance=np.inf),
