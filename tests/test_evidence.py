@@ -13,7 +13,7 @@ import bayeslogic as bl
 
 def assert_right(result, truth, truth_error=1e-5):
     assert result.error <= 0.01
-    assert abs(result.log_z - truth) < 3.5 * np.hypot(result.error, truth_error)
+    assert abs(result.log_z - truth) < 3 * np.hypot(result.error, truth_error)
 
 
 def normal_mean(y=5.0, size=(), sigma=1.0, **options):
