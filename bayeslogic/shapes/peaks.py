@@ -182,7 +182,7 @@ class TailedGaussian(_WithTails):
         }
 
 
-class Step(Shape):
+class Step(Peak):
     """The shelf under a gamma line, ``erfc((x - mean) / (sigma * sqrt(2))) / 2``.
 
     It is flat below the line and zero above. Give it the line's own mean and sigma.
@@ -190,15 +190,6 @@ class Step(Shape):
 
     can_underflow = True
     ladder = Gaussian.ladder
-
-    def __init__(self, mean: TensorLike, sigma: TensorLike) -> None:
-        super().__init__()
-        self.mean = self.parameter("mean", mean)
-        self.sigma = self.parameter("sigma", sigma, "positive")
-
-    @property
-    def landmarks(self) -> list[tuple[TensorVariable, TensorVariable]]:
-        return [(self.mean, self.sigma)]
 
     def _parts(self, x: TensorVariable, span: Span) -> tuple[TensorVariable, ...]:
         """z, its size, the log of the Gaussian there, and the Gaussian's tail over its height."""
