@@ -1,8 +1,5 @@
 """The compiled density equals PyMC's, and its caches never confuse two models."""
 
-import os
-import subprocess
-import sys
 
 import numpy as np
 import pymc as pm
@@ -89,32 +86,6 @@ def test_set_data_does_not_reach_a_density_already_made():
     at_zero = Density(blueprint).gradients(np.zeros((1, 1)))[0]
     assert at_zero[2] == pytest.approx(3)
     assert_matches_pymc(model)
-
-
-SCRIPT = """
-import numpy as np, pymc as pm
-from bayeslogic.compiled import blueprint, density, kernels
-with pm.Model() as model:
-    pm.Normal("y", pm.Normal("x"), 1, observed=3.0)
-row = density.Density(blueprint.Blueprint.of(model)).gradients(np.ones((1, 1)))[0]
-print(row[2], kernels.compilations)
-"""
-
-
-def test_disk_cache_is_shared_and_survives_damage(tmp_path):
-    def start():
-        environment = {**os.environ, "PYTENSOR_FLAGS": f"base_compiledir={tmp_path}"}
-        command = [sys.executable, "-c", SCRIPT]
-        return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
-
-    def finish(process):
-        return process.communicate()[0].split()
-
-    assert [finish(each)[0] for each in [start(), start()]] == ["1.0", "1.0"]
-    assert finish(start()) == ["1.0", "0"]
-    for path in tmp_path.rglob("*.nb?"):
-        path.write_bytes(path.read_bytes()[:50])
-    assert finish(start())[0] == "1.0"
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,8 @@ likelihood and, if it is a gradient kernel, the gradient of their sum. ``table``
 and shape of each array that it reads.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from typing import Any
 
 import numba
@@ -15,12 +16,16 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from bayeslogic.compiled import disk
 from bayeslogic.threads import in_slices
 
-compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
-"""The decorator for our own numerical loops."""
-
 _ROWS_BETWEEN_INTERRUPTS = 8192
+
+
+def compiled(function: Callable[..., Any], fastmath: Collection[str] = ()) -> Any:
+    """The decorator for our own numerical loops."""
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return disk.cached(numba.njit(function, fastmath=set(fastmath), **options))
 
 
 @intrinsic
@@ -49,7 +54,7 @@ def run(address: int, table: int, x: np.ndarray, out: np.ndarray) -> float:
     return total if total < np.inf else -np.inf
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@partial(compiled, fastmath={"reassoc", "contract"})
 def dot(a: np.ndarray, b: np.ndarray) -> float:
     """For short vectors, on which a call into BLAS costs more than the sum."""
     total = 0.0

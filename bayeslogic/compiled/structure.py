@@ -47,34 +47,33 @@ class Structure:
         self.terms = self.blueprint.log_terms(self.values, self.transforms)
 
     @cached_property
-    def _flat(self) -> tuple[list[TensorVariable], list[TensorVariable], Function]:
-        """The kernel's inputs and outputs, and the function that gives its data from ``inputs``."""
+    def _hoisted(self) -> tuple[kernels.Graph, Function]:
+        """The kernel's graph, and the function that gives its data from ``inputs``."""
         parts = checks_as_zero_density(self.blueprint.parts(self.terms))
-
-        fixed = _fixed_subgraphs(parts, list(self.values.values()))
-        scalars = [each for each in fixed if each.type == pt.dscalar]
-        arrays = [each for each in fixed if each.type != pt.dscalar]
-        x, numbers = pt.tensor(shape=(self.size,)), pt.tensor(shape=(len(scalars),))
+        unknowns = list(self.values.values())
+        fixed = _fixed_subgraphs(parts, unknowns)
+        scalars = [each for each in fixed if not each.ndim and each.dtype in ("float64", "bool")]
+        arrays = [each for each in fixed if each not in scalars]
+        numbers = pt.tensor(shape=(len(scalars),))
         swaps = {each: each.type() for each in arrays}
-        inputs = [x, numbers, *swaps.values()]
-        swaps |= {each: numbers[i] for i, each in enumerate(scalars)}
-        for name, value in self.values.items():
-            where, shape = self.slices[name], self.shapes[name]
-            swaps[value] = x[where].reshape(shape) if shape else x[where.start]
-        packed = pt.stack(scalars) if scalars else pt.zeros(0)
-        return inputs, clone_replace(parts, swaps), interpreted(self.inputs, [packed, *arrays])
+        data = [numbers, *swaps.values()]
+        for i, each in enumerate(scalars):
+            swaps[each] = numbers[i] > 0 if each.dtype == "bool" else numbers[i]
+        packed = pt.stack([each.astype("float64") for each in scalars]) if scalars else pt.zeros(0)
+        graph = kernels.Graph(unknowns, data, clone_replace(parts, swaps))
+        return graph, interpreted(self.inputs, [packed, *arrays])
 
     def kernel_data(self, values: Sequence[np.ndarray]) -> list[np.ndarray]:
         """What the kernels read: everything that does not depend on the unknowns, done once."""
-        return [np.array(each, copy=None) for each in self._flat[2](*values)]
+        return [np.array(each, copy=None) for each in self._hoisted[1](*values)]
 
     @cached_property
     def value_kernel(self) -> Any:
-        return kernels.kernel(*self._flat[:2], gradient=False)
+        return kernels.kernel(self._hoisted[0], gradient=False)
 
     @cached_property
     def gradient_kernel(self) -> Any:
-        return kernels.kernel(*self._flat[:2], gradient=True)
+        return kernels.kernel(self._hoisted[0], gradient=True)
 
     @cached_property
     def forward(self) -> Forward:

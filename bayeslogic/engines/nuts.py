@@ -10,6 +10,7 @@ import numpy as np
 from numba import types
 
 from bayeslogic import progress
+from bayeslogic.compiled import disk
 from bayeslogic.compiled.native import Bound, dot, pointer, run
 from bayeslogic.engines.diagnostics import chain_checks
 from bayeslogic.engines.mixture import Mixture
@@ -223,7 +224,9 @@ def _chains(trace: Any, tuning: Tuning) -> Chains:
 def _callbacks() -> tuple[Any, Any]:
     logp = types.int64(types.uint64, _DOUBLES, _DOUBLES, _DOUBLES, types.voidptr)
     expand = types.int64(types.uint64, types.uint64, _DOUBLES, _DOUBLES, types.voidptr)
-    return numba.cfunc(logp, cache=True)(_logp), numba.cfunc(expand, cache=True)(_expand)
+    return disk.cfunc(_logp, logp, disk.key_of(_logp)), disk.cfunc(
+        _expand, expand, disk.key_of(_expand)
+    )
 
 
 def _logp(size: int, z: Any, slope: Any, logp: Any, user_data: Any) -> int:

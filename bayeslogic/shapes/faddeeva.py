@@ -5,15 +5,17 @@ integrated term by term. The error is about 1e-15 of the largest value.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
-import numba
 import numpy as np
 import pytensor.tensor as pt
 from pytensor.graph import Apply, Op
 from pytensor.graph.replace import _vectorize_node
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
 from pytensor.tensor import TensorVariable
+
+from bayeslogic.compiled.native import compiled
 
 _TERMS = 36
 _L = np.sqrt(_TERMS / np.sqrt(2))
@@ -31,7 +33,7 @@ _VALUE = _series()
 _INTEGRAL = _VALUE / np.arange(_TERMS, 0, -1)
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+@partial(compiled, fastmath={"contract"})
 def _evaluate(x: np.ndarray, y: np.ndarray, integrated: bool) -> tuple[np.ndarray, np.ndarray]:
     n = len(x)
     zr, zi, real, imag = np.empty(n), np.empty(n), np.zeros(n), np.zeros(n)

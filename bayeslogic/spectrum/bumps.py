@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.signal import find_peaks
 
 from bayeslogic.spectrum.data import Counts, Events, Measurements
 from bayeslogic.spectrum.rounding import histogram
@@ -70,6 +69,9 @@ class Profile:
         excess = inside - share * beside
         sigmas = excess / np.sqrt(np.maximum(variances[0] + share**2 * variances[1], 1e-300))
         sigmas = abs(sigmas) if self.has_dips else sigmas
+        # Imported here, as it takes most of a second and few fits need it.
+        from scipy.signal import find_peaks
+
         at = find_peaks(sigmas, height=1.5, distance=size)[0]
         centres = (self.lower[at + size] + self.upper[at + 2 * size - 1]) / 2
         columns = excess[at] / _BOX_SHARE, centres, length[at] / _BOX_SIGMAS, sigmas[at]

@@ -1,0 +1,120 @@
+"""Machine code on disk: checksummed, bounded, and shared safely between processes.
+
+Numba's own cache has no bound, runs a damaged file as it is, and raises where it cannot write.
+"""
+
+import hashlib
+import os
+import pickle
+import platform
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+import pytensor
+
+# It makes the names of compiled symbols unique across processes.
+import pytensor.link.numba.cache
+from filelock import FileLock
+from numba.core import caching, ccallback, compiler, serialize, sigutils
+
+MOST_BYTES = 256 * 2**20
+_BLOCK_BYTES = 4096
+_CHECKSUM_BYTES = 32
+
+
+def folder() -> Path:
+    return Path(pytensor.config.base_compiledir) / "bayeslogic"
+
+
+def cached(dispatcher: Any) -> Any:
+    """A jitted function of ours, with its code kept on disk."""
+    dispatcher._cache = _Entries(lambda: key_of(dispatcher.py_func))
+    return dispatcher
+
+
+def key_of(function: Callable[..., Any]) -> str:
+    """For a function of ours, which may inline any other in its package or in this one."""
+    packages = Path(function.__code__.co_filename).parent, Path(__file__).parent
+    return repr([function.__module__, function.__qualname__, *map(_digest_of, packages)])
+
+
+def cfunc(function: Callable[..., Any], signature: Any, key: str | None) -> Any:
+    """A C-callable function. It is kept on disk under ``key``, unless that is None."""
+    options = {"error_model": "numpy"}
+    made = ccallback.CFunc(function, sigutils.normalize_signature(signature), {}, options)
+    with ExitStack() as stack:
+        if key is not None:
+            made._cache = _Entries(lambda: key)
+            # Two compilations can round differently. Processes that take turns all get one,
+            # and so the same draws from the same seed.
+            with suppress(OSError):
+                stack.enter_context(FileLock(_path(key).with_suffix(".lock")))
+        made.compile()
+    return made
+
+
+class _Entries(caching.NullCache):
+    """One file for each signature of a function."""
+
+    def __init__(self, key: Callable[[], str]) -> None:
+        self._key = key
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        context.refresh()
+        payload = _read(_path(self._key(), signature, context.codegen().magic_tuple()))
+        return payload and compiler.CompileResult._rebuild(context, *pickle.loads(payload))
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        if result.library.has_dynamic_globals or not all(each.can_cache for each in result.lifted):
+            return
+        path = _path(self._key(), signature, result.codegen.magic_tuple())
+        with suppress(OSError):
+            _write(path, serialize.dumps(result._reduce()))
+            _prune()
+
+
+def _path(*key: object) -> Path:
+    versions = platform.python_version(), numba.__version__, np.__version__, pytensor.__version__
+    return folder() / hashlib.sha256(repr((versions, key)).encode()).hexdigest()
+
+
+def _checksum(path: Path, payload: bytes) -> bytes:
+    return hashlib.sha256(path.name.encode() + payload).digest()
+
+
+def _read(path: Path) -> bytes | None:
+    try:
+        content = path.read_bytes()
+    except OSError:
+        return None
+    with suppress(OSError):
+        path.touch()
+    payload = content[_CHECKSUM_BYTES:]
+    return payload if content[:_CHECKSUM_BYTES] == _checksum(path, payload) else None
+
+
+def _write(path: Path, payload: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
+        file.write(_checksum(path, payload) + payload)
+    os.replace(file.name, path)
+
+
+def _prune() -> None:
+    """Delete the files that were used longest ago."""
+    files, total = [(path.stat(), path) for path in folder().iterdir()], 0
+    for status, path in sorted(files, key=lambda pair: -pair[0].st_mtime):
+        total += max(status.st_size, _BLOCK_BYTES)
+        if total > MOST_BYTES:
+            path.unlink(missing_ok=True)
+
+
+@cache
+def _digest_of(package: Path) -> str:
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(package.glob("*.py"))))).hexdigest()
