@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pymc as pm
@@ -25,6 +26,9 @@ from bayeslogic.inference.solution import Solution
 from bayeslogic.inference.target import Target
 from bayeslogic.results.evidence import Evidence
 from bayeslogic.results.posterior import Posterior
+from bayeslogic.results.spectra import GoodnessOfEach
+from bayeslogic.spectrum.prediction import predictions
+from bayeslogic.spectrum.spectrum import spectra_of
 from bayeslogic.threads import serial_blas
 
 METHODS = ("auto", "exact", "quadrature", "importance", "bridge")
@@ -71,9 +75,9 @@ def evidence(
     check_precision(precision)
     own, seed = Blueprint.of(model), chosen_seed(seed)
     if prior is None:
-        return evidence_of(own, precision, seed, method, compress)
+        return evidence_of(own, precision, seed, method, compress, own)
     whole, before = (
-        evidence_of(each, precision / math.sqrt(2), seed + i, method, compress)
+        evidence_of(each, precision / math.sqrt(2), seed + i, method, compress, None if i else own)
         for i, each in enumerate([joined(own, prior), earlier_blueprint(prior)])
     )
     whole.log_z -= before.log_z
@@ -86,9 +90,14 @@ def check_precision(precision: float) -> None:
 
 
 def evidence_of(
-    blueprint: Blueprint, precision: float, seed: int, method: str = "auto", compress: bool = True
+    blueprint: Blueprint,
+    precision: float,
+    seed: int,
+    method: str = "auto",
+    compress: bool = True,
+    own: Blueprint | None = None,
 ) -> Evidence:
-    """``evidence``, once the arguments are checked."""
+    """``evidence``, once the arguments are checked. ``own`` declares the spectra to check."""
     priors.check_continuous(blueprint)
     priors.check_declared_proper(blueprint)
     words = Wording(blueprint).priors()
@@ -116,6 +125,7 @@ def evidence_of(
         priors=words,
         max_log_likelihood=joint.max_log_likelihood,
         compression_error=joint.compression_error,
+        goodness=GoodnessOfEach(predictions(own, joint.draws, seed) if own else {}),
     )
 
 
@@ -138,11 +148,16 @@ def _integral(
         raise ModelError(f"The method {method!r} needs a continuous unknown. Use method='auto'.")
     if method == "quadrature":
         return _from_solution(quadrature.integrate(blueprint, seed), blueprint)
-    if method == "auto" and quadrature.suits(blueprint):
+    if method == "auto" and quadrature.suits(blueprint, precision):
         with suppress(ConvergenceError, TooLargeError):
             return _from_solution(quadrature.integrate(blueprint, seed), blueprint)
-    continuous = sum_out(blueprint).blueprint if blueprint.discrete else blueprint
-    return integrate(Target(continuous, compress), method, precision, rng)
+    marginal = sum_out(blueprint) if blueprint.discrete else None
+    target = Target(marginal.blueprint if marginal else blueprint, compress)
+    found = integrate(target, method, precision, rng)
+    if marginal and spectra_of(blueprint):
+        whole = marginal.restore({name: each[0] for name, each in found.draws.items()}, rng)
+        return replace(found, draws={name: each[None] for name, each in whole.items()})
+    return found
 
 
 def _from_solution(solution: Solution, blueprint: Blueprint) -> Integral:
@@ -154,4 +169,5 @@ def _from_solution(solution: Solution, blueprint: Blueprint) -> Integral:
         dict(solution.checks),
         best_log_likelihood(blueprint, solution.belief.draws()),
         solution.compression_error,
+        solution.belief.draws(),
     )

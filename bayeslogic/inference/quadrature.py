@@ -18,7 +18,7 @@ from bayeslogic.inference.solution import Solution
 from bayeslogic.inference.tabulation import Tabulation
 from bayeslogic.inference.validity import check_fixed_parameters
 from bayeslogic.results.grid import Grid
-from bayeslogic.spectrum.spectrum import streamed_spectra
+from bayeslogic.spectrum.spectrum import spectra_of, streamed_spectra
 
 ERROR = 1e-6
 """The accuracy of the log of the integral."""
@@ -28,18 +28,22 @@ _MOST_POINTS = 3_000_000
 _TRIAL = 300_000
 _MOST_STORED = 30_000_000
 _MOST_SHEETS = 512
+_MOST_SPECTRUM_TERMS = 5e6
+"""Events or bins, times points: as long as it takes to sample a spectrum."""
 # By the number of continuous unknowns: what a plain posterior takes, and how many elements of
 # Deterministics can be summarised in about a second.
 _USUAL_POINTS = {1: 2_000, 2: 150_000}
 _MOST_ELEMENTS = {1: 100, 2: 12}
 
 
-def suits(blueprint: Blueprint) -> bool:
-    """Whether quadrature is likely to be quicker than sampling."""
+def suits(blueprint: Blueprint, precision: float = 0.01) -> bool:
+    """Whether quadrature is likely to be quicker than sampling to this error in ln Z."""
     continuous = [rv for name, rv in blueprint.free.items() if name not in blueprint.discrete]
     if len(continuous) not in _USUAL_POINTS or len(blueprint.discrete) > math.log2(_MOST_SHEETS):
         return False
-    if streamed_spectra(blueprint):
+    length = sum(len(each.data) for each in spectra_of(blueprint).values())
+    allowed = _MOST_SPECTRUM_TERMS * max(1.0, min((0.005 / precision) ** 2, 100))
+    if streamed_spectra(blueprint) or length * _USUAL_POINTS[len(continuous)] > allowed:
         return False
     try:
         problem = _Problem(blueprint)
