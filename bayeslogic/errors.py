@@ -1,7 +1,7 @@
 """Every refusal that the library makes. A message gives the rule, the value and the way out."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 
 class BayesLogicError(Exception):
@@ -56,3 +56,11 @@ def check_probability(what: str, value: float) -> float:
             "Write a percentage as a fraction."
         )
     return float(value)
+
+
+def named_choice(what: str, given: str, valid: Collection[str]) -> str:
+    """The valid name that ``given`` stands for, whatever its case, spaces and hyphens."""
+    plain = "".join(filter(str.isalnum, str(given).lower()))
+    if plain not in valid:
+        raise unknown_name(what, given, valid)
+    return plain

@@ -4,6 +4,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
+from pymc.distributions.transforms import circular
 
 from bayeslogic.declare import Constraint
 from bayeslogic.errors import InputError
@@ -45,7 +46,7 @@ def source_direction(
     baselines = (places[1:] - places[0]) / number("speed", speed, positive=True)
     covariance = np.diag(errors[1:] ** 2) + errors[0] ** 2
     with pm.Model() as problem:
-        longitude = pm.Uniform("longitude", -np.pi, np.pi)
+        longitude = pm.Uniform("longitude", -np.pi, np.pi, default_transform=circular)
         latitude = pm.Uniform("latitude", -np.pi / 2, np.pi / 2)
         Constraint("isotropic", pt.log(np.pi / 2 * pt.cos(latitude)))
         level = baselines[:, 0] * pt.cos(longitude) + baselines[:, 1] * pt.sin(longitude)

@@ -267,3 +267,16 @@ def test_dense_models_are_refused():
     for each in (model, weighted, long):
         with pytest.raises(bl.TooLargeError):
             exact(each)
+
+
+def test_a_result_says_which_variables_are_known_only_by_draws():
+    weights = np.random.default_rng(0).random(40)
+    with pm.Model() as model:
+        pm.Deterministic("total", (weights * pm.Bernoulli("z", 0.3, shape=40)).sum())
+    fit = bl.infer(model, seed=1)
+    assert fit.method == "exact, partly sampled"
+    assert "independent draws (seed 1): total." in repr(fit)
+    assert fit.mean("z[0]") == approx(0.3)
+    assert fit.mean("total") == pytest.approx(0.3 * weights.sum(), abs=0.015)
+    with pytest.raises(bl.InputError, match="further out than"):
+        fit.upper_limit("total", prob=1 - 1e-9)

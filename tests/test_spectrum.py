@@ -203,6 +203,20 @@ def test_an_integral_that_fails_only_under_the_posterior_is_refused():
         predicted(model, wave=np.full(20, 300.0))
 
 
+@pytest.mark.parametrize(
+    "method", ["quadrature", pytest.param("importance", marks=pytest.mark.slow)]
+)
+def test_the_evidence_checks_the_integrals_too(method):
+    with pm.Model() as model:
+        # The prior's draws keep the wave slow, and a measurement of it does not.
+        wave = pm.HalfNormal("wave", 3)
+        pm.Normal("seen", wave, 0.001, observed=300)
+        shape = shapes.Function(lambda x: 1.1 + pt.sin(wave * x))
+        bl.Spectrum("s", {"a": 7 * shape}, observed=EVENTS)
+    with pytest.raises(bl.ModelError, match="under the posterior"):
+        bl.evidence(model, method=method, precision=0.1, seed=1)
+
+
 def test_a_template_with_errors_has_the_evidence_of_its_closed_form():
     with pm.Model() as model:
         template = shapes.Template([8.0, 3.0], [0, 1, 2], errors=[2.0, 1.5], name="true")

@@ -8,8 +8,9 @@ import numpy as np
 import pymc as pm
 
 from bayeslogic.explorer.priors import Prior
-from bayeslogic.models.spectral_fit import _windows, spectral_fit
+from bayeslogic.models.spectral_fit import spectral_fit
 from bayeslogic.spectrum.spectrum import SpectrumData
+from bayeslogic.spectrum.windows import peak_windows
 
 type Interval = tuple[float, float]
 type Where = float | Interval
@@ -65,7 +66,7 @@ class Choice:
 
     def windows(self, range: Interval) -> list[Interval]:
         """The interval in which each peak may lie."""
-        ends = _windows([peak.where for peak in self.peaks], range)
+        ends = peak_windows([peak.where for peak in self.peaks], range)
         return [(float(low), float(high)) for low, high in ends]
 
     def rivals(self, range: Interval) -> dict[str, "Choice"]:

@@ -2,8 +2,8 @@
 
 import copy
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 from bayeslogic.errors import InputError, unknown_name
 from bayeslogic.explorer import script
 from bayeslogic.explorer.choice import Interval
+from bayeslogic.results.evidence import Evidence
 from bayeslogic.spectrum.data import Counts, Events
 from bayeslogic.spectrum.data.ranges import as_intervals
 from bayeslogic.spectrum.readers import read_spectrum
@@ -21,6 +22,7 @@ from bayeslogic.spectrum.spectrum import SpectrumData, check_data
 MANY_EVENTS = 300_000
 """With more, even one pass over them would hold up the preview."""
 _SKETCH_BINS = 150
+_MOST_EVIDENCES = 12
 _TELLING_SAMPLE = 10_000
 
 
@@ -35,6 +37,15 @@ class Selection:
     whole: SpectrumData
     range: Interval | None
     sketch: SpectrumData
+    evidences: dict[Hashable, Evidence] = field(default_factory=dict)
+    """Those of the latest models of these data."""
+
+    def remember(self, evidences: Mapping[Hashable, Evidence]) -> None:
+        for key, evidence in evidences.items():
+            self.evidences.pop(key, None)
+            self.evidences[key] = evidence
+        for key in list(self.evidences)[:-_MOST_EVIDENCES]:
+            del self.evidences[key]
 
     @cached_property
     def data(self) -> SpectrumData:

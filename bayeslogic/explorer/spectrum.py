@@ -8,21 +8,21 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pymc as pm
 
-from bayeslogic.errors import unknown_name
+from bayeslogic.errors import named_choice, unknown_name
 from bayeslogic.explorer import script
 from bayeslogic.explorer.choice import Choice, Interval, Peak, Where
 from bayeslogic.explorer.priors import Prior
 from bayeslogic.explorer.selection import Source
 from bayeslogic.explorer.settings import Pin, Settings
 from bayeslogic.explorer.state import Shown, Snapshot, State, Step
-from bayeslogic.inference.compare import compare
+from bayeslogic.inference.compare import comparison
 from bayeslogic.inference.infer import infer
 from bayeslogic.inference.preview import preview
-from bayeslogic.models.spectral_fit import BACKGROUNDS, SHAPES, _choice, _windows
+from bayeslogic.models.spectral_fit import BACKGROUNDS, SHAPES
 from bayeslogic.results.comparison import Comparison
 from bayeslogic.spectrum.spectrum import SpectrumData
+from bayeslogic.spectrum.windows import peak_windows
 
 ALL_PEAKS = "all peaks"
 PRECISION = 0.03
@@ -52,7 +52,10 @@ class SpectrumState(State[Settings]):
     ) -> None:
         self._source = Source(subject, reading, variables or {})
         selection = self._source.select(range)
-        kinds = _choice("shape", shape, [*SHAPES]), _choice("background", background, BACKGROUNDS)
+        kinds = (
+            named_choice("shape", shape, SHAPES),
+            named_choice("background", background, BACKGROUNDS),
+        )
         choice = Choice(tuple(map(Peak, _checked(peaks, selection.sketch))), *kinds)
         for name, prior in (priors or {}).items():
             choice = choice.with_prior(name, Prior.of(prior))
@@ -105,7 +108,7 @@ class SpectrumState(State[Settings]):
 
     def set_shape(self, shape: str) -> None:
         """Change the peaks' shape, and forget the priors of parameters that it lacks."""
-        shape = _choice("shape", shape, [*SHAPES])
+        shape = named_choice("shape", shape, SHAPES)
         names = ("yield", "position", *SHAPES[shape][1])
         peaks = tuple(
             Peak(peak.where, {k: v for k, v in peak.priors.items() if k in names})
@@ -116,7 +119,7 @@ class SpectrumState(State[Settings]):
     def set_background(self, background: str) -> None:
         """Change the background's shape, and forget the priors of parameters that it lacks."""
         bare = replace(self.settings.choice, others={})
-        bare = replace(bare, background=_choice("background", background, BACKGROUNDS))
+        bare = replace(bare, background=named_choice("background", background, BACKGROUNDS))
         names = bare.model(self.settings.sketch).named_vars
         others = {k: v for k, v in self.settings.choice.others.items() if k in names}
         self._choose(background=bare.background, others=others)
@@ -158,15 +161,15 @@ class SpectrumState(State[Settings]):
             lines.append(f"{data} = {self._source.name}.restrict({now.selection.range})")
         lines += [f"model = {now.choice.source(data)}", f"fit = bl.infer(model, seed={self.seed})"]
 
-        def comparison(target: str, first: list[str], models: Mapping[str, Choice]) -> list[str]:
+        def compared(target: str, first: list[str], models: Mapping[str, Choice]) -> list[str]:
             rows = [f"    {n!r}: {choice.source(data, '    ')}," for n, choice in models.items()]
             last = f"}}, precision={PRECISION}, seed={self.seed})"
             return [f"{target} = bl.compare({{", *first, *rows, last]
 
         if now.rivals:
-            lines += comparison("odds", [f"    {ALL_PEAKS!r}: model,"], now.rivals)
+            lines += compared("odds", [f"    {ALL_PEAKS!r}: model,"], now.rivals)
         if len(now.comparable) > 1:
-            lines += comparison("pinned", [], now.comparable)
+            lines += compared("pinned", [], now.comparable)
         return script.script([*lines, "fit.summary()"])
 
     def _steps(self, settings: Settings) -> Iterator[tuple[str, Step]]:
@@ -174,23 +177,32 @@ class SpectrumState(State[Settings]):
             rough = preview(settings.sketch_model, self.seed)
             return None if rough is None else Shown.of(rough)
 
-        def weigh(first: dict[str, pm.Model], choices: Mapping[str, Choice]) -> Comparison:
-            data = settings.selection.data
-            models = first | {name: each.model(data) for name, each in choices.items()}
-            return compare(models, precision=PRECISION, seed=self.seed)
-
         def odds() -> Comparison | Exception:
             # Where the posterior was refused, the evidence would be too, and no sooner.
             if isinstance(refusal := self.snapshot.fit, Exception):
                 return refusal
-            return weigh({ALL_PEAKS: settings.model}, settings.rivals)
+            return self._weighed(settings, {ALL_PEAKS: settings.choice, **settings.rivals})
 
         yield "preview", glimpse
         yield "fit", lambda: Shown.of(infer(settings.model, seed=self.seed))
         if settings.rivals:
             yield "odds", odds
         if len(settings.comparable) > 1:
-            yield "pinned", partial(weigh, {}, settings.comparable)
+            yield "pinned", partial(self._weighed, settings, settings.comparable)
+
+    def _weighed(self, settings: Settings, choices: Mapping[str, Choice]) -> Comparison:
+        """What ``compare`` gives, without weighing again a model that a change has left alone."""
+        selection = settings.selection
+        # A model's place in a comparison sets its seed, and so the last digits of its evidence.
+        keys = {name: (place, repr(each)) for place, (name, each) in enumerate(choices.items())}
+        known = {name: e for name, key in keys.items() if (e := selection.evidences.get(key))}
+        models = {
+            name: settings.model if each == settings.choice else each.model(selection.data)
+            for name, each in choices.items()
+        }
+        found = comparison(models, None, PRECISION, self.seed, compress=True, known=known)
+        selection.remember({keys[name]: each for name, each in found.evidences.items()})
+        return found
 
     def _choose(self, **changes: Any) -> None:
         """Change what is fitted, and go on remembering the peaks outside the range."""
@@ -223,5 +235,5 @@ def _valid(settings: Settings) -> Settings:
 
 
 def _checked(peaks: Sequence[Where], data: SpectrumData) -> list[Where]:
-    _windows(peaks, data.range)
+    peak_windows(peaks, data.range)
     return [(float(x[0]), float(x[1])) if len(x) > 1 else float(x[0]) for x in map(np.ravel, peaks)]

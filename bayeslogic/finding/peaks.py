@@ -8,14 +8,14 @@ import xarray as xr
 from scipy.optimize import linear_sum_assignment
 
 from bayeslogic import progress
-from bayeslogic.errors import ConvergenceError, InputError, TooLargeError
+from bayeslogic.errors import ConvergenceError, InputError, TooLargeError, named_choice
 from bayeslogic.finding import mixture
 from bayeslogic.finding.census import Census, Draw, take_census
 from bayeslogic.finding.jumps import MOST_PEAKS
 from bayeslogic.finding.mixture import POSITION, SIZE, WIDTH
 from bayeslogic.inference.options import check_between, chosen_seed
 from bayeslogic.models._spectral_priors import Defaults
-from bayeslogic.models.spectral_fit import BACKGROUNDS, DEGREES, _choice
+from bayeslogic.models.spectral_fit import BACKGROUNDS, DEGREES
 from bayeslogic.results.peaks import Peaks
 from bayeslogic.results.spectra import StoredSpectrum
 from bayeslogic.shapes import PowerLaw
@@ -70,7 +70,7 @@ def find_peaks(
         If independent chains disagree. The doubtful result is its ``partial``.
     """
     check_data(data)
-    background = _choice("background", background, [b for b in BACKGROUNDS if b != "none"])
+    background = named_choice("background", background, [b for b in BACKGROUNDS if b != "none"])
     check_between("expected, the number of peaks,", expected, 1e-6, MOST_PEAKS / 2)
     check_between("precision", precision, 1e-4, 0.2)
     if width_spread is not None:
@@ -173,7 +173,8 @@ def _prediction(
         noise = [draw.others[:1] for draw in some] if shown.sigma is None else shown.sigma
         sigmas = np.broadcast_to(noise, expected.shape)
     unknowns = 3 * len(table) + 1 + DEGREES.get(background, background != "flat")
-    return prediction.assembled(data, x, named, shown, expected, sigmas, unknowns, rng)
+    bins = prediction.compared(data, shown, expected, sigmas, unknowns, rng)
+    return prediction.with_curves(bins, x, named)
 
 
 def _priors(

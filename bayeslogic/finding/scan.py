@@ -11,12 +11,13 @@ from bayeslogic.errors import InputError
 from bayeslogic.inference.evidence import evidence
 from bayeslogic.inference.options import check_between, chosen_seed
 from bayeslogic.models._spectral_priors import Prior
-from bayeslogic.models.spectral_fit import Peak, _windows, spectral_fit
+from bayeslogic.models.spectral_fit import spectral_fit
 from bayeslogic.results.evidence import Evidence
 from bayeslogic.results.scan import Scan
 from bayeslogic.spectrum.data.ranges import narrow
 from bayeslogic.spectrum.rounding import even_edges
 from bayeslogic.spectrum.spectrum import SpectrumData, check_data
+from bayeslogic.spectrum.windows import Peak, peak_windows
 
 _MOST_SHARE = 0.25
 """An interval that holds more of the line's probability than this is halved."""
@@ -58,7 +59,7 @@ def scan(
     """
     check_data(data)
     check_between("steps", steps, 1, 5000)
-    known, priors, seed = _windows(peaks, data.range), dict(priors or {}), chosen_seed(seed)
+    known, priors, seed = peak_windows(peaks, data.range), dict(priors or {}), chosen_seed(seed)
     line, rng = f"peak{len(known) + 1}_", np.random.default_rng(seed)
     if f"{line}position" in priors:
         raise InputError(f"A scan sets {line}position itself. Say where to look with range=.")

@@ -55,8 +55,20 @@ def compare(
             f"{{'line': with_line, 'none': without}}, but got {models!r}."
         )
     check_precision(precision)
+    return comparison(models, prior, precision, chosen_seed(seed), compress, known={})
+
+
+def comparison(
+    models: Mapping[str, pm.Model],
+    prior: Mapping[str, float] | None,
+    precision: float,
+    seed: int,
+    compress: bool,
+    known: Mapping[str, Evidence],
+) -> Comparison:
+    """``compare``, once the arguments are checked. ``known`` evidences are not computed again."""
     blueprints = {name: Blueprint.of(model) for name, model in models.items()}
-    probabilities, seed = _probabilities(prior, list(models)), chosen_seed(seed)
+    probabilities = _probabilities(prior, list(models))
     _check_same_data(blueprints)
     # Seeds of their own keep the models' errors independent.
     seeds = dict(
@@ -69,12 +81,15 @@ def compare(
 
     def with_rescaled_prior(name: str, variable: str, factor: float) -> tuple[float, float]:
         changed = rescaled(blueprints[name], variable, factor)
-        result = evidence_of(changed, precision, seeds[name], compress=compress)
+        result = evidence_of(
+            changed, precision, seeds[name], compress=compress, own=blueprints[name]
+        )
         return result.log_z, result.error
 
     with progress.shown():
         evidences = {
-            n: _evidence(n, b, precision, seeds[n], compress) for n, b in blueprints.items()
+            n: known.get(n) or _evidence(n, b, precision, seeds[n], compress)
+            for n, b in blueprints.items()
         }
     posteriors = _Lazy(
         list(models), lambda n: posterior(blueprints[n], seeds[n], compress=compress)
@@ -86,7 +101,7 @@ def _evidence(
     name: str, blueprint: Blueprint, precision: float, seed: int, compress: bool
 ) -> Evidence:
     try:
-        return evidence_of(blueprint, precision, seed, compress=compress)
+        return evidence_of(blueprint, precision, seed, compress=compress, own=blueprint)
     except BayesLogicError as error:
         # Only a sum over all states proves that the data refute a model; a search cannot.
         if isinstance(error, ContradictionError) and len(blueprint.discrete) == len(blueprint.free):

@@ -1,6 +1,7 @@
 """The integral of a continuous model's joint density, by importance or bridge sampling."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -26,6 +27,8 @@ class Integral:
     checks: dict[str, float]
     max_log_likelihood: float | None = None
     compression_error: float | None = None
+    draws: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """Some dozens from the posterior, of shape (chain, draw, *shape)."""
 
 
 def integrate(target: Target, method: str, precision: float, rng: np.random.Generator) -> Integral:
@@ -40,8 +43,9 @@ def integrate(target: Target, method: str, precision: float, rng: np.random.Gene
         point, best = _best_fit(variant, survey)
         widened = with_starts(variant, survey, point[None])
         run = partial(_by_best_route, variant, widened, method, precision, rng)
-        (integral, _), error = compression_checked(variant, run, lambda result: result[1])
-        return replace(integral, max_log_likelihood=best, compression_error=error)
+        (integral, points), error = compression_checked(variant, run, lambda result: result[1])
+        draws = {name: each[None] for name, each in variant.density.unknowns(points).items()}
+        return replace(integral, max_log_likelihood=best, compression_error=error, draws=draws)
 
     return explore(target, engine, rng, _PRIOR_DRAWS)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.logprob.transforms import CircularTransform
 
 from bayeslogic.compiled import prior
 from bayeslogic.compiled.blueprint import Blueprint
@@ -18,8 +19,9 @@ from bayeslogic.inference.solution import Solution
 from bayeslogic.results.belief import Variable
 from bayeslogic.results.draws import pooled
 from bayeslogic.results.posterior import Posterior
-from bayeslogic.spectrum.prediction import Prediction
-from bayeslogic.spectrum.spectrum import require_events, spectra_of
+from bayeslogic.results.tables import Tables
+from bayeslogic.spectrum.prediction import predictions
+from bayeslogic.spectrum.spectrum import require_events
 
 type Values = Mapping[str, np.ndarray]
 
@@ -68,6 +70,15 @@ def shapes_of(blueprint: Blueprint) -> dict[str, tuple[int, ...]]:
     return {name: known[rv].shape[1:] for name, rv in blueprint.free.items()}
 
 
+def _is_angle(blueprint: Blueprint, name: str) -> bool:
+    if name not in blueprint.free:
+        return False
+    transform = blueprint.transforms[name]
+    chain = getattr(transform, "transform_list", [transform])
+    is_circular = any(isinstance(each, CircularTransform) for each in chain)
+    return is_circular or blueprint.free[name].owner.op.name == "vonmises"
+
+
 def wrap(solution: Solution, source: ModelSource, seed: int) -> Posterior:
     blueprint, draws = source.blueprint, solution.belief.draws()
     words, states = Wording(blueprint).priors(), blueprint.states
@@ -84,23 +95,22 @@ def wrap(solution: Solution, source: ModelSource, seed: int) -> Posterior:
             states=tuple(states.get(name, ())),
             discrete=not graph.dtype.startswith("float"),
             prior=words.get(name, ""),
+            is_angle=_is_angle(blueprint, name) and bool(np.all(abs(draws[name]) <= np.pi + 1e-9)),
         )
     is_evidence = (
         source.earlier is None and not blueprint.unmarked and solution.log_integral is not None
     )
+    is_partly_sampled = isinstance(solution.belief, Tables) and solution.belief.sampled
     return Posterior(
         solution.belief,
         variables,
-        method=solution.method,
+        method="exact, partly sampled" if is_partly_sampled else solution.method,
         seed=seed,
         checks=solution.checks,
         compression_error=solution.compression_error,
         log_z=solution.log_integral if is_evidence and prior.is_normalised(blueprint) else None,
         sample_stats=solution.sample_stats,
         observed=observations(source.own),
-        spectra={
-            name: Prediction(spectrum, source.own, draws, seed)
-            for name, spectrum in spectra_of(source.own).items()
-        },
+        spectra=predictions(source.own, draws, seed),
         source=source,
     )

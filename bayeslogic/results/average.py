@@ -71,6 +71,7 @@ def _sort_variables(
                 variable,
                 prior=each if len(set(priors.values())) > 1 else variable.prior,
                 discrete=all(fits[model].variables[name].discrete for model in probable),
+                is_angle=any(fits[model].variables[name].is_angle for model in probable),
             )
     return shared, withheld
 

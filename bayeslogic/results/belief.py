@@ -22,6 +22,7 @@ class Variable:
     discrete: bool = False
     prior: str = ""
     """The prior in words; empty for a Deterministic."""
+    is_angle: bool = False
 
 
 class Statement(Protocol):
@@ -47,11 +48,8 @@ class Chance:
     """The smallest probability that can be told from zero: 1/n for n draws."""
 
 
-class Belief(Protocol):
-    """A joint distribution over named variables."""
-
-    kind: ClassVar[str]
-    """Its name in saved files."""
+class Marginals(Protocol):
+    """The distribution of each named variable."""
 
     def moments(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """Mean and standard deviation, each of the variable's shape."""
@@ -59,11 +57,18 @@ class Belief(Protocol):
     def quantiles(self, name: str, probs: Sequence[float]) -> np.ndarray:
         """Quantiles, of shape (len(probs), *shape)."""
 
-    def chance(self, statement: Statement, given: Statement | None) -> Chance | None:
-        """P(statement | given), or None if ``given`` is never true."""
-
     def draws(self) -> Mapping[str, np.ndarray]:
         """Draws of every variable, of shape (chain, draw, *shape); the same on every call."""
+
+
+class Belief(Marginals, Protocol):
+    """A joint distribution over named variables."""
+
+    kind: ClassVar[str]
+    """Its name in saved files."""
+
+    def chance(self, statement: Statement, given: Statement | None) -> Chance | None:
+        """P(statement | given), or None if ``given`` is never true."""
 
     def to_dataset(self) -> xr.Dataset:
         """All that it holds beyond ``draws()``, as plain arrays that netCDF can store."""

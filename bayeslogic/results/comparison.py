@@ -18,6 +18,7 @@ from .estimates import Estimate, odds_from_log
 from .evidence import Evidence
 from .posterior import Posterior
 from .sensitivity import Sensitivity
+from .spectra import p_in_words
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -143,14 +144,24 @@ class Comparison(Summarised):
             )
             for name, e in self.evidences.items()
         ]
+        fits = [
+            (str(name), spectrum, p_in_words(fit), fit["verdict"])
+            for name in self._ranking()
+            for spectrum, fit in self.evidences[name].goodness.items()
+        ]
         verdict = self._verdict()
         models = {name: {**parts[name], **row} for name, row in table.to_dict("index").items()}
         return Summary(
             verdict,
-            [self._block(), Block(("model", "variable", "prior"), priors)],
+            [
+                self._block(),
+                Block(("model", "spectrum", "goodness of fit", "verdict"), fits),
+                Block(("model", "variable", "prior"), priors),
+            ],
             [*notes, f"ln Z = best-fit ln L + ln Ockham factor. Seed {self.seed}."],
             table,
             {"verdict": verdict, "seed": int(self.seed), "models": models},
+            self._alarms(),
         )
 
     def plot(self) -> "Figure":
@@ -205,6 +216,17 @@ class Comparison(Summarised):
             )
         header = ("model", "P before", "P after", "ln odds to best", "ln Z", "best-fit ln L")
         return Block((*header, "ln Ockham"), rows)
+
+    def _alarms(self) -> list[str]:
+        best = self._ranking()[0]
+        return [
+            f"Even the most probable model, {best!r}, "
+            f"{'does' if fit['verdict'] == 'rejected' else 'may'} not describe the spectrum "
+            f"{name!r} ({p_in_words(fit)}). Odds only rank the models given: see the pulls of its "
+            "fit, and add a model with other shapes."
+            for name, fit in self.evidences[best].goodness.items()
+            if fit["verdict"] != "adequate"
+        ]
 
     def _verdict(self) -> str:
         best, *others = self._ranking()

@@ -4,19 +4,20 @@ import ast
 import copy
 from collections.abc import Callable, Iterator
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
 from bayeslogic.expression.syntax import parse as syntax_of
 
 from .belief import Statement
-from .propositions import parse
+from .propositions import Text, parse
 
 
 def split(statement: Statement) -> tuple[Callable[..., np.ndarray], list[Statement]] | None:
     """The outermost "and", "or" or "not" and its operands; None if there is none to see."""
-    match _tree(statement):
+    if not isinstance(statement, Text):
+        return None
+    match syntax_of(statement.expression.text):
         case ast.BoolOp(op, operands) if all(map(_has_names, operands)):
             join = np.logical_and if isinstance(op, ast.And) else np.logical_or
             return join, [_statement(operand, statement) for operand in operands]
@@ -31,8 +32,9 @@ def boundaries(statement: Statement) -> list[Statement]:
     Two points may both fail ``1 < x < 1.001`` although it holds between them; but then they
     differ on ``1 < x``.
     """
-    tree = _tree(statement)
-    found = [] if tree is None else filter(_has_names, _comparisons(tree))
+    if not isinstance(statement, Text):
+        return []
+    found = filter(_has_names, _comparisons(syntax_of(statement.expression.text)))
     return [_statement(comparison, statement) for comparison in found]
 
 
@@ -46,10 +48,6 @@ def _comparisons(tree: ast.expr) -> Iterator[ast.expr]:
                 yield ast.Compare(inner, [ast.Gt()], [ast.Constant(0)])
 
 
-def _tree(statement: Any) -> ast.expr | None:
-    return syntax_of(statement.expression.text) if hasattr(statement, "expression") else None
-
-
 def _names(node: ast.expr) -> list[ast.Name]:
     called = [each.func for each in ast.walk(node) if isinstance(each, ast.Call)]
     return [each for each in ast.walk(node) if isinstance(each, ast.Name) and each not in called]
@@ -59,7 +57,7 @@ def _has_names(node: ast.expr) -> bool:
     return bool(_names(node))
 
 
-def _statement(node: ast.expr, whole: Any) -> Statement:
+def _statement(node: ast.expr, whole: Text) -> Statement:
     node = copy.deepcopy(node)
     for name in _names(node):
         name.id = f"`{name.id}`"

@@ -6,6 +6,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from .display import Block, Summarised, Summary, check_notes, log_number
+from .spectra import judged
 
 
 @dataclass(repr=False)
@@ -24,6 +25,8 @@ class Evidence(Summarised):
         The prior of each unknown, in words. The evidence depends on them.
     max_log_likelihood
         The log likelihood of the best fit.
+    goodness
+        Of the fit to each spectrum, by name: ``p_value``, ``deviance``, ``dof`` and ``verdict``.
     """
 
     log_z: float
@@ -35,6 +38,7 @@ class Evidence(Summarised):
     priors: Mapping[str, str] = field(default_factory=dict)
     max_log_likelihood: float | None = None
     compression_error: float | None = None
+    goodness: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
     @property
     def log_ockham(self) -> float | None:
@@ -49,11 +53,11 @@ class Evidence(Summarised):
         if self.log_ockham is not None:
             split = f"{self.max_log_likelihood:.2f}, ln Ockham factor {self.log_ockham:z.2f}"
             notes.insert(0, f"Best-fit ln likelihood {split}.")
-        numbers = self.numbers()
+        numbers, (said, alarms) = self.numbers(), judged(self.goodness)
         return Summary(
             f"ln Z = {log_number(self.log_z, self.error)} ({self.method}, seed {self.seed})",
             [Block(("variable", "prior"), list(self.priors.items()))],
-            notes,
+            [*said, *notes],
             pd.DataFrame([numbers], dtype=float),
             {
                 **numbers,
@@ -61,7 +65,9 @@ class Evidence(Summarised):
                 "seed": int(self.seed),
                 "priors": self.priors,
                 "checks": {name: float(value) for name, value in self.checks.items()},
+                "spectra": dict(self.goodness),
             },
+            alarms,
         )
 
     def numbers(self) -> dict[str, Any]:

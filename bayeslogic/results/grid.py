@@ -59,6 +59,11 @@ class Grid:
             self._sds[self._columns[name]]
         )
 
+    def nodes(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """A rule for smooth functions of a variable: values (node, *shape), and their weights."""
+        rows = np.moveaxis(self._mesh.values, 1, -1).reshape(-1, len(self._means))
+        return rows[:, self._columns[name]], self._mesh.node_weights.ravel()
+
     def quantiles(self, name: str, probs: Sequence[float]) -> np.ndarray:
         """Quantiles, of shape (len(probs), *shape)."""
         columns, levels = self._columns[name], np.asarray(probs, float)

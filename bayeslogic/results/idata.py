@@ -17,7 +17,7 @@ _SAMPLE = ("chain", "draw")
 
 def to_idata(posterior: "Posterior") -> xr.DataTree:
     """The groups ``posterior``, ``sample_stats`` and ``observed_data``, where they have content."""
-    draws = posterior.belief.draws()
+    draws = posterior.marginals.draws()
     groups = {
         "posterior": group({n: draws[n] for n in posterior.variables}, posterior.variables),
         "sample_stats": group(posterior.sample_stats, {}),

@@ -13,6 +13,7 @@ import xarray as xr
 
 from bayeslogic.spectrum import data
 
+from .angles import principal, recentred
 from .belief import Belief, Variable
 from .comparison import Comparison
 from .draws import Draws
@@ -94,6 +95,7 @@ def _pack_posterior(posterior: Posterior, groups: Groups, at: str) -> _Record:
         "fields": _fields(posterior, _POSTERIOR_FIELDS),
         "variables": variables,
         "spectra": list(posterior.spectra),
+        "pressed": {name: dict(each.pressed) for name, each in posterior.spectra.items()},
         "belief": _pack_belief(posterior.belief, posterior.variables, groups, at),
     }
 
@@ -107,6 +109,7 @@ def _unpack_posterior(record: _Record, groups: Groups, at: str) -> Posterior:
         name: StoredSpectrum(
             data.from_dataset(groups[f"{at}spectra/{i}/data"]),
             groups[f"{at}spectra/{i}/prediction"],
+            record.get("pressed", {}).get(name, {}),
         )
         for i, name in enumerate(record["spectra"])
     }
@@ -115,7 +118,7 @@ def _unpack_posterior(record: _Record, groups: Groups, at: str) -> Posterior:
         for key in ("sample_stats", "observed_data")
     )
     return Posterior(
-        _unpack_belief(record["belief"], groups, at),
+        _unpack_belief(record["belief"], variables, groups, at),
         variables,
         sample_stats=stats,
         observed=observed,
@@ -127,7 +130,7 @@ def _unpack_posterior(record: _Record, groups: Groups, at: str) -> Posterior:
 def _pack_belief(
     belief: Belief, variables: Mapping[str, Variable], groups: Groups, at: str
 ) -> _Record:
-    groups[f"{at}posterior"] = group(belief.draws(), variables)
+    groups[f"{at}posterior"] = group(recentred(belief, variables).draws(), variables)
     if (rest := belief.to_dataset()).variables or rest.attrs:
         groups[f"{at}belief"] = rest
     parts = belief.parts if isinstance(belief, Mixture) else {}
@@ -138,13 +141,16 @@ def _pack_belief(
     }
 
 
-def _unpack_belief(record: _Record, groups: Groups, at: str) -> Belief:
-    draws = {name: groups[f"{at}posterior"][name].values for name in record["names"]}
+def _unpack_belief(
+    record: _Record, variables: Mapping[str, Variable], groups: Groups, at: str
+) -> Belief:
+    stored = groups[f"{at}posterior"]
+    draws = principal({name: stored[name].values for name in record["names"]}, variables)
     rest = groups.get(f"{at}belief", xr.Dataset())
     if record["kind"] != Mixture.kind:
         return _BELIEFS[record["kind"]].from_dataset(rest, draws)
     parts = {
-        int(i): _unpack_belief(p, groups, f"{at}parts/{i}/") for i, p in record["parts"].items()
+        int(i): _unpack_belief(p, {}, groups, f"{at}parts/{i}/") for i, p in record["parts"].items()
     }
     return Mixture.from_dataset(rest, draws, parts)
 

@@ -13,7 +13,7 @@ from bayeslogic.spectrum.data import from_dataset
 
 from .digits import measured
 from .display import Block, Summarised, Summary
-from .spectra import StoredSpectrum, goodness, goodness_in_words
+from .spectra import StoredSpectrum, goodness, judged
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -62,8 +62,7 @@ class Peaks(Summarised):
     def summary(self) -> Summary:
         """The probability of each number, the peaks, the goodness of fit and the priors."""
         fit = goodness(self.spectrum)
-        said = [goodness_in_words("spectrum", fit)]
-        is_adequate = fit["verdict"] == "adequate"
+        said, alarms = judged({"spectrum": fit})
         seen = np.flatnonzero(self.shares)
         numbers = sorted({0, *range(max(seen[0] - 1, 0), len(self.shares))})
         peaks = [(str(i), *_cells(row)) for i, row in self.table.iterrows()]
@@ -76,7 +75,7 @@ class Peaks(Summarised):
                 Block(("peak", "probability", *_QUANTITIES), peaks),
                 Block(("variable", "prior"), list(self.priors.items())),
             ],
-            [f"Data: {repr(self.spectrum.data).strip('<>')}.", *(said if is_adequate else [])],
+            [f"Data: {repr(self.spectrum.data).strip('<>')}.", *said],
             self.table,
             {
                 "count": self.count,
@@ -87,7 +86,7 @@ class Peaks(Summarised):
                 "priors": self.priors,
                 "seed": self.seed,
             },
-            [] if is_adequate else said,
+            alarms,
         )
 
     def _probability(self, count: int) -> str:

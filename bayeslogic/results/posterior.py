@@ -12,7 +12,8 @@ import xarray as xr
 from bayeslogic.errors import ContradictionError, InputError, unknown_name
 
 from . import estimates, intervals
-from .belief import Belief, Chance, Element, Variable
+from .angles import recentred
+from .belief import Belief, Chance, Element, Marginals, Variable
 from .display import Summarised, Summary
 from .draws import pooled
 from .elements import column, find_element, state_chances
@@ -65,6 +66,11 @@ class Posterior(Summarised):
     """Names that the result cannot speak of, each with the reason."""
 
     @cached_property
+    def marginals(self) -> Marginals:
+        """What figures and plots are taken from: ``belief``, with each angle about its mean."""
+        return recentred(self.belief, self.variables)
+
+    @cached_property
     def idata(self) -> xr.DataTree:
         """The draws, sampler statistics and observed data, as ArviZ takes them."""
         from .idata import to_idata
@@ -74,17 +80,17 @@ class Posterior(Summarised):
     def draws(self, name: str) -> np.ndarray:
         """The draws of all chains, of shape (sample, *shape). Named states are their codes."""
         variable, index = find_element(name, self.variables, self.withheld)
-        return column(pooled(self.belief.draws()[variable]), index).copy()
+        return column(pooled(self.marginals.draws()[variable]), index).copy()
 
     def mean(self, name: str) -> Any:
         """The posterior mean."""
         variable, index = self._numeric(name)
-        return _plain(self.belief.moments(variable)[0], index)
+        return _plain(self.marginals.moments(variable)[0], index)
 
     def sd(self, name: str) -> Any:
         """The posterior standard deviation."""
         variable, index = self._numeric(name)
-        return _plain(self.belief.moments(variable)[1], index)
+        return _plain(self.marginals.moments(variable)[1], index)
 
     def interval(
         self, name: str, prob: float = 0.9, *, kind: Literal["eti", "hdi"] = "eti"
@@ -98,7 +104,7 @@ class Posterior(Summarised):
         if kind not in kinds:
             raise unknown_name("kind of interval", kind, kinds)
         variable, index = self._numeric(name)
-        low, high = kinds[kind](self.belief, variable, prob)
+        low, high = kinds[kind](self.marginals, variable, prob)
         return _plain(low, index), _plain(high, index)
 
     def upper_limit(self, name: str, prob: float = 0.9) -> Any:
@@ -107,12 +113,12 @@ class Posterior(Summarised):
         A limit depends on the prior: quote it with ``variables[name].prior``.
         """
         variable, index = self._numeric(name)
-        return _plain(intervals.limit(self.belief, variable, prob, upper=True), index)
+        return _plain(intervals.limit(self.marginals, variable, prob, upper=True), index)
 
     def lower_limit(self, name: str, prob: float = 0.9) -> Any:
         """The value that the variable lies above with probability ``prob``."""
         variable, index = self._numeric(name)
-        return _plain(intervals.limit(self.belief, variable, prob, upper=False), index)
+        return _plain(intervals.limit(self.marginals, variable, prob, upper=False), index)
 
     def prob(self, proposition: "Proposition", given: "Proposition | None" = None) -> Estimate:
         """The probability of a proposition, if need be given another.

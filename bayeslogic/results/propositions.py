@@ -1,16 +1,19 @@
 """Users' propositions, as text or as functions, made into statements about a belief."""
 
+import ast
 import inspect
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from bayeslogic.errors import BayesLogicError, InputError, unknown_name
 from bayeslogic.expression import Expression
-from bayeslogic.expression.syntax import MAX_LENGTH
+from bayeslogic.expression.syntax import MOST_CHARACTERS
+from bayeslogic.expression.syntax import parse as syntax_of
 
 from .belief import Element, Statement, Variable
 from .elements import check_name, find_element, position
@@ -23,6 +26,7 @@ _LABELLED = re.compile(
     rf"""{_QUOTED}|(?P<name>`[^`]+`|(?<![\w.])[\w.]+)(?P<index>\[(?:{_QUOTED}|[^][`'"])*\])|`[^`]+`"""
 )
 _MOST_SINGLE_CALLS = 20_000
+_ROUNDED_PI = 3.15
 
 
 def parse(
@@ -45,7 +49,9 @@ def describe(proposition: Proposition | None) -> str:
 
 
 @dataclass(frozen=True)
-class _Text:
+class Text:
+    """A statement that was given as a string."""
+
     expression: Expression
     used: Mapping[str, Variable]
     elements: frozenset[Element]
@@ -59,21 +65,41 @@ class _Text:
         return self.expression({name: values[name] for name in self.used} | named)
 
 
-def _from_text(text: str, variables: Mapping[str, Variable], withheld: Mapping[str, str]) -> _Text:
+def _from_text(text: str, variables: Mapping[str, Variable], withheld: Mapping[str, str]) -> Text:
     def by_position(match: re.Match[str]) -> str:
         name = (match["name"] or "").strip("`")
         if name not in variables or not re.search(_QUOTED, match["index"]):
             return match[0]
         return match["name"] + str(list(find_element(name + match["index"], variables, {})[1]))
 
-    expression = Expression(text if len(text) > MAX_LENGTH else _LABELLED.sub(by_position, text))
+    expression = Expression(
+        text if len(text) > MOST_CHARACTERS else _LABELLED.sub(by_position, text)
+    )
     _check_names(sorted(expression.names), text, variables, withheld)
     for name, state in sorted(expression.comparisons_with_text):
         if not variables[name].states:
             raise InputError(f"{name!r} is a number, so it cannot be compared with {state!r}.")
         _check_state(name, state, variables[name].states)
+    if angles := [name for name in expression.names if variables[name].is_angle]:
+        _check_within_a_turn(syntax_of(expression.text), angles)
     elements = [_element(name, variables[name], index) for name, index in expression.references]
-    return _Text(expression, {n: variables[n] for n in expression.names}, frozenset(elements))
+    return Text(expression, {n: variables[n] for n in expression.names}, frozenset(elements))
+
+
+def _check_within_a_turn(tree: ast.expr, angles: list[str]) -> None:
+    """Refuse an arc that passes ±π: the part beyond would silently count for nothing."""
+    chains = [[n.left, *n.comparators] for n in ast.walk(tree) if isinstance(n, ast.Compare)]
+    for a, b in (pair for chain in chains for way in (1, -1) for pair in pairwise(chain[::way])):
+        named = a.value if isinstance(a, ast.Subscript) else a
+        number = b.operand if isinstance(b, ast.UnaryOp) else b
+        match named, number:
+            case ast.Name(name), ast.Constant(int(size) | float(size)) if name in angles:
+                if size > _ROUNDED_PI:
+                    raise InputError(
+                        f"In a proposition the angle {name!r} lies between -π and π, but it is "
+                        f"compared with {ast.unparse(b)}. Write an arc across π with 'or', as in "
+                        f"'{name} > 2.9 or {name} < -2.8', or as 'cos({name} - 3.2) > cos(0.3)'."
+                    )
 
 
 def _element(name: str, variable: Variable, index: tuple[int, ...] | None) -> Element:

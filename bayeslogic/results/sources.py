@@ -36,6 +36,14 @@ class FittedSpectrum(Protocol):
     def data(self) -> Any:
         """The Events, Counts or Measurements."""
 
+    @property
+    def goodness(self) -> Mapping[str, float]:
+        """The ``p_value``, ``deviance`` and ``dof`` of ``predict``."""
+
+    @property
+    def pressed(self) -> Mapping[str, float]:
+        """For each peak that is piled against an end of its window, that end, by label."""
+
     def predict(self, bins: int | None = None) -> xr.Dataset:
         """The prediction, for some hundreds of posterior draws.
 

@@ -1,7 +1,7 @@
 """What a fitted spectrum says: how good the fit is, and which events are signal."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,12 @@ class StoredSpectrum:
 
     data: Any
     prediction: xr.Dataset
+    pressed: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def goodness(self) -> Mapping[str, float]:
+        """The goodness of fit, as it was stored."""
+        return self.prediction.attrs
 
     def predict(self, bins: int | None = None) -> xr.Dataset:
         """The stored prediction. Events can be binned anew, from the stored curves."""
@@ -51,17 +57,56 @@ def choose_spectrum(spectra: Mapping[str, FittedSpectrum], name: str | None) -> 
 
 def goodness(spectrum: FittedSpectrum) -> dict[str, Any]:
     """The goodness of fit, with its verdict: "adequate", "doubtful" or "rejected"."""
-    attrs = spectrum.predict().attrs
-    numbers = {name: float(attrs[name]) for name in ("p_value", "deviance", "dof")}
+    numbers = {name: float(spectrum.goodness[name]) for name in ("p_value", "deviance", "dof")}
     p = numbers["p_value"]
     verdict = "rejected" if p < REJECTED else "adequate" if p >= DOUBTFUL else "doubtful"
     return {**numbers, "verdict": verdict}
 
 
-def goodness_in_words(name: str, fit: Mapping[str, Any]) -> str:
-    """One or two sentences on a spectrum's goodness of fit."""
-    p = f"p = {fit['p_value']:.2g}" if fit["p_value"] >= REJECTED else f"p < {REJECTED}"
-    figures = f"{p}, deviance {fit['deviance']:.1f} for {fit['dof']:.0f} degrees of freedom"
+class GoodnessOfEach(Mapping[str, Mapping[str, Any]]):
+    """The ``goodness`` of some spectra, by name, worked out only if it is asked for."""
+
+    def __init__(self, spectra: Mapping[str, FittedSpectrum]) -> None:
+        self._spectra = spectra
+
+    def __getitem__(self, name: str) -> Mapping[str, Any]:
+        return goodness(self._spectra[name])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._spectra)
+
+    def __len__(self) -> int:
+        return len(self._spectra)
+
+    def __reduce__(self) -> tuple[type, tuple[dict]]:
+        return dict, (dict(self),)
+
+
+def judged(fits: Mapping[str, Mapping[str, Any]]) -> tuple[list[str], list[str]]:
+    """The goodness of each spectrum in words: of those that are adequate, and of the others."""
+    said: tuple[list[str], list[str]] = [], []
+    for name, fit in fits.items():
+        said[fit["verdict"] != "adequate"].append(_goodness_in_words(name, fit))
+    return said
+
+
+def pressed_in_words(label: str, end: float) -> str:
+    """The alarm for a peak that is piled against an end of its window."""
+    return (
+        f"The position of {label!r} is piled against {end:.7g}, the end of the window that its "
+        "prior allows. The peak probably lies beyond, and then the numbers below are not its own. "
+        "Move its rough position that way, or give it a wider interval."
+    )
+
+
+def p_in_words(fit: Mapping[str, Any]) -> str:
+    """The p-value of a goodness of fit, as far as it can be trusted."""
+    return f"p = {fit['p_value']:.2g}" if fit["p_value"] >= REJECTED else f"p < {REJECTED}"
+
+
+def _goodness_in_words(name: str, fit: Mapping[str, Any]) -> str:
+    deviance = f"deviance {fit['deviance']:.1f} for {fit['dof']:.0f} degrees of freedom"
+    figures = f"{p_in_words(fit)}, {deviance}"
     return {
         "adequate": f"The model describes the spectrum {name!r} ({figures}).",
         "doubtful": f"The fit to the spectrum {name!r} is doubtful ({figures}). See its pulls.",

@@ -14,7 +14,8 @@ from .draws import is_split
 from .elements import element_names, state_chances
 from .estimates import probability
 from .posterior import Posterior
-from .spectra import goodness, goodness_in_words
+from .spectra import goodness, judged, pressed_in_words
+from .tables import Tables
 
 _MOST_VALUES = 6
 """A discrete variable with no more values than this is shown as their probabilities."""
@@ -38,12 +39,13 @@ def summarise(posterior: Posterior, prob: float) -> Summary:
         block = chances if states else numbers
         block += [(*row, "" if i else variable.prior or "derived") for i, row in enumerate(shown)]
         parameters |= own
-    fits = {name: goodness(spectrum) for name, spectrum in posterior.spectra.items()}
-    said = {name: goodness_in_words(name, fit) for name, fit in fits.items()}
-    alarms = [said.pop(name) for name, fit in fits.items() if fit["verdict"] != "adequate"]
+    spectra = posterior.spectra.items()
+    fits = {name: goodness(each) | {"at_edge": dict(each.pressed)} for name, each in spectra}
+    said, alarms = judged(fits)
+    alarms[:0] = [pressed_in_words(*peak) for _, each in spectra for peak in each.pressed.items()]
     interval = (f"{percent(prob)} from", "to")
     return Summary(
-        "\n".join([*said.values(), _provenance(posterior)]),
+        "\n".join([*said, _provenance(posterior)]),
         [
             Block(("proposition", "probability", "prior"), _abridged(chances, _MOST_ROWS)),
             Block(("variable", "mean", "sd", *interval, "prior"), _abridged(numbers, _MOST_ROWS)),
@@ -61,9 +63,11 @@ def _estimates(
     labels = element_names(name, variable)
     if variable.states or not labels:
         return {label: {} for label in labels.values()}
-    low, high = intervals.equal_tailed(posterior.belief, name, prob)
-    median = posterior.belief.quantiles(name, [0.5])[0]
-    columns = np.stack([*posterior.belief.moments(name), low, median, high], axis=-1, dtype=float)
+    low, high = intervals.equal_tailed(posterior.marginals, name, prob)
+    median = posterior.marginals.quantiles(name, [0.5])[0]
+    columns = np.stack(
+        [*posterior.marginals.moments(name), low, median, high], axis=-1, dtype=float
+    )
     return {
         text: dict(zip(_COLUMNS, columns[i].tolist(), strict=True)) for i, text in labels.items()
     }
@@ -129,17 +133,35 @@ def _notes(posterior: Posterior) -> list[str]:
     notes = [
         f"Data of {name!r}: {repr(s.data).strip('<>')}." for name, s in posterior.spectra.items()
     ]
-    draws = posterior.belief.draws()
+    draws = posterior.marginals.draws()
     scalars = [name for name, each in posterior.variables.items() if each.prior and not each.shape]
     split = ", ".join(name for name in scalars if is_split(draws[name]))
     if split or posterior.checks.get("modes", 1) > 1:
         where = f" in {split}" if split else ""
         notes.append(f"There are several modes{where}, which a mean hides: see plot('marginals').")
+    if beyond := [n for n, v in posterior.variables.items() if v.is_angle and _passes_pi(draws[n])]:
+        notes.append(
+            f"Angles are given within π of their circular mean, so {', '.join(beyond)} may pass ±π."
+        )
+    if sampled := _sampled(posterior):
+        size = intervals.sample_size(posterior.belief, sampled[0])
+        notes.append(
+            f"Too intricate for exact tables, and so estimated from {size} independent draws "
+            f"(seed {posterior.seed}): {', '.join(sampled)}. All else is exact."
+        )
     if posterior.withheld:
         notes.append(f"Not in every probable model, so left out: {', '.join(posterior.withheld)}.")
     if posterior.log_z is not None:
         notes.append(f"ln Z = {log_number(posterior.log_z)}.")
     return notes + check_notes(posterior.checks, posterior.compression_error)
+
+
+def _passes_pi(angles: np.ndarray) -> bool:
+    return bool(np.any(abs(angles) > np.pi))
+
+
+def _sampled(posterior: Posterior) -> list[str]:
+    return posterior.belief.sampled if isinstance(posterior.belief, Tables) else []
 
 
 def _record(posterior: Posterior) -> dict[str, Any]:

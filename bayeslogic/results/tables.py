@@ -51,6 +51,11 @@ class Tables:
     def _distribution(self) -> Elimination:
         return self._sites.eliminate(self._factors)
 
+    @property
+    def sampled(self) -> list[str]:
+        """The variables that are known by their draws alone."""
+        return [name for name in self._shapes if name not in self._columns]
+
     def moments(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """Mean and standard deviation, each of the variable's shape."""
         if name not in self._columns:

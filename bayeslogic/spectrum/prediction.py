@@ -1,7 +1,8 @@
 """What a posterior predicts for a spectrum: curves, bin contents and a goodness of fit."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pytensor.tensor as pt
@@ -11,15 +12,20 @@ from pytensor.tensor import TensorVariable
 from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.compiled.values import values_at
 from bayeslogic.errors import InputError
-from bayeslogic.spectrum import accuracy, goodness
+from bayeslogic.spectrum import accuracy, edges, goodness
 from bayeslogic.spectrum.data import Counts, Events, Measurements
 from bayeslogic.spectrum.intensity import as_input
 from bayeslogic.spectrum.rounding import histogram
-from bayeslogic.spectrum.spectrum import Spectrum, SpectrumData
+from bayeslogic.spectrum.spectrum import Spectrum, SpectrumData, spectra_of
 
 _SAMPLES = 200
 _CURVE_NUMBERS = 8_000_000
+_BIN_NUMBERS = 700_000
 _MOST_BINS = 100_000
+_EDGE_SAMPLES = 2000
+
+# Binning ten million events takes as long as fitting them, and their models mostly bin them alike.
+_last_histogram: WeakKeyDictionary[Events, tuple[int, Counts]] = WeakKeyDictionary()
 
 
 class Prediction:
@@ -43,7 +49,7 @@ class Prediction:
             )
         shown = histogram(self.data, bins)
         graph = self._spectrum.intensity.in_bins(shown.lower, shown.upper)
-        [expected] = self._at_draws([graph], self._default.sizes["sample"])
+        [expected] = self._at_draws([graph], self._count)
         return self._default.drop_dims("bin").assign(_counted(shown, expected))
 
     def _at_draws(self, graphs: list[TensorVariable], count: int = _SAMPLES) -> list[np.ndarray]:
@@ -62,33 +68,44 @@ class Prediction:
             np.median(self._at_draws(graphs), axis=1).reshape(-1, 2) if graphs else np.empty((0, 2))
         )
 
+    @property
+    def goodness(self) -> Mapping[str, float]:
+        return self._compared.attrs
+
     @cached_property
-    def _default(self) -> xr.Dataset:
-        return self._predicted(with_curves=True)
+    def pressed(self) -> Mapping[str, float]:
+        at_draws = partial(self._at_draws, count=_EDGE_SAMPLES)
+        return edges.pressed(self._spectrum, self._blueprint, at_draws)
 
-    def p_value(self) -> float:
-        """The goodness of fit that ``predict`` gives, without the cost of its curves."""
-        return float(self._predicted(with_curves=False).attrs["p_value"])
+    @cached_property
+    def _count(self) -> int:
+        """How many draws are used: fewer where each gives many numbers."""
+        in_curves = len(self._grid) * len(self._spectrum.intensity.components)
+        in_bins = 0 if isinstance(self.data, Events) else len(self.data)
+        affordable = min(_CURVE_NUMBERS // in_curves, _BIN_NUMBERS // max(in_bins, 1))
+        return int(np.clip(affordable, 40, _SAMPLES))
 
-    def _predicted(self, with_curves: bool) -> xr.Dataset:
-        data, intensity = self.data, self._spectrum.intensity
-        x, labels = self._grid(), list(intensity.components)
-        count = int(np.clip(_CURVE_NUMBERS // (len(x) * len(labels)), 40, _SAMPLES))
-        if with_curves:
-            points = as_input(x)
-            curves = self._at_draws([intensity.density(points, label) for label in labels], count)
-        else:
-            x, curves = x[:0], [np.empty((count, 0))] * len(labels)
+    @cached_property
+    def _compared(self) -> xr.Dataset:
+        intensity, count = self._spectrum.intensity, self._count
         unknowns = sum(self._draws[name][0, 0].size for name in self._blueprint.free)
-        shown, sigmas = shown_form(data, self._landmarks), None
+        shown, sigmas = shown_form(self.data, self._landmarks), None
         if isinstance(shown, Counts):
             [expected] = self._at_draws([intensity.in_bins(shown.lower, shown.upper)], count)
         else:
             sigma = pt.broadcast_to(self._spectrum.sigma, (len(shown),))
             expected, sigmas = self._at_draws([intensity.density(as_input(shown.x)), sigma], count)
-        named, rng = dict(zip(labels, curves, strict=True)), np.random.default_rng(self._seed)
-        return assembled(data, x, named, shown, expected, sigmas, unknowns, rng)
+        rng = np.random.default_rng(self._seed)
+        return compared(self.data, shown, expected, sigmas, unknowns, rng)
 
+    @cached_property
+    def _default(self) -> xr.Dataset:
+        intensity, points = self._spectrum.intensity, as_input(self._grid)
+        graphs = {label: intensity.density(points, label) for label in intensity.components}
+        curves = self._at_draws(list(graphs.values()), self._count)
+        return with_curves(self._compared, self._grid, dict(zip(graphs, curves, strict=True)))
+
+    @cached_property
     def _grid(self) -> np.ndarray:
         """With points on both sides of each break, and through the features of formulas."""
         intensity = self._spectrum.intensity
@@ -99,23 +116,29 @@ class Prediction:
         return grid(self.data, self._landmarks, *more)
 
 
+def predictions(
+    blueprint: Blueprint, draws: Mapping[str, np.ndarray], seed: int
+) -> dict[str, Prediction]:
+    """Of each spectrum of a model, whose integrals are checked at the draws."""
+    spectra = spectra_of(blueprint).items()
+    return {name: Prediction(spectrum, blueprint, draws, seed) for name, spectrum in spectra}
+
+
 def _counted(data: Counts, expected: np.ndarray) -> dict[str, tuple]:
     """The part of a prediction that is about bins."""
     columns = {"lower": data.lower, "upper": data.upper, "observed": data.counts}
     return {n: ("bin", v) for n, v in columns.items()} | {"expected": (("sample", "bin"), expected)}
 
 
-def assembled(
+def compared(
     data: SpectrumData,
-    x: np.ndarray,
-    curves: Mapping[str, np.ndarray],
     shown: Counts | Measurements,
     expected: np.ndarray,
     sigmas: np.ndarray | None,
     unknowns: int,
     rng: np.random.Generator,
 ) -> xr.Dataset:
-    """A prediction, from rows of ``curves`` at ``x`` and of what is expected of ``shown``."""
+    """A prediction without its curves, from rows of what is expected of ``shown``."""
     if isinstance(shown, Counts):
         bins = _counted(shown, expected)
         fit = goodness.of_counts(shown.counts, expected, unknowns, rng)
@@ -125,11 +148,13 @@ def assembled(
         bins = {name: ("bin", values) for name, values in columns.items()}
         bins["expected"] = (("sample", "bin"), expected)
         fit = goodness.of_measurements(shown.y, expected, sigmas, unknowns, shown.sigma is None)
-    return xr.Dataset(
-        {"density": (("sample", "component", "x"), np.stack([*curves.values()], axis=1)), **bins},
-        coords={"component": [str(label) for label in curves], "x": x},
-        attrs={"kind": type(data).__name__.lower(), **fit},
-    )
+    return xr.Dataset(bins, attrs={"kind": type(data).__name__.lower(), **fit})
+
+
+def with_curves(bins: xr.Dataset, x: np.ndarray, curves: Mapping[str, np.ndarray]) -> xr.Dataset:
+    """The whole prediction, from what ``compared`` gives and from rows of ``curves`` at ``x``."""
+    density = ("sample", "component", "x"), np.stack([*curves.values()], axis=1)
+    return bins.assign(density=density).assign_coords(component=[*map(str, curves)], x=x)
 
 
 def grid(data: SpectrumData, landmarks: np.ndarray, *more: np.ndarray) -> np.ndarray:
@@ -145,4 +170,8 @@ def shown_form(data: SpectrumData, landmarks: np.ndarray) -> Counts | Measuremen
         return data
     usual = 2.5 * len(data) ** (1 / 3) + 10
     for_peaks = np.ptp(data.range) / landmarks[:, 1].min(initial=np.inf)
-    return histogram(data, int(max(min(usual, 150), min(for_peaks, len(data) / 20, 1000))))
+    bins = int(max(min(usual, 150), min(for_peaks, len(data) / 20, 1000)))
+    last = _last_histogram.get(data)
+    if last is None or last[0] != bins:
+        last = _last_histogram[data] = bins, histogram(data, bins)
+    return last[1]

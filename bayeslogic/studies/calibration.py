@@ -17,6 +17,7 @@ from scipy import stats
 from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.errors import ModelError
 from bayeslogic.results.display import Summarised, Summary
+from bayeslogic.results.draws import pooled
 from bayeslogic.results.elements import column, element_names
 from bayeslogic.studies import fingerprints
 from bayeslogic.studies.experiments import Experiment, repeats, require_most, summarised
@@ -130,7 +131,7 @@ def _ranks(experiment: Experiment, _: None, seed: int) -> Row:
     [model] = experiment.fitting.models(data).values()
     fit, row = experiment.fitting.posterior(model, seed), {}
     for name, value in truth.items():
-        draws = fit.draws(name)
+        draws = pooled(fit.belief.draws()[name])
         for index, label in list(element_names(name, fit.variables[name]).items())[:MOST_ELEMENTS]:
             own, true = column(draws, index), value[index]
             # Spread over its ties, the rank of a discrete unknown is uniform too.

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pymc as pm
@@ -18,7 +18,6 @@ from bayeslogic.inference.options import check_between
 from bayeslogic.results.comparison import Comparison
 from bayeslogic.results.elements import check_name, element_names
 from bayeslogic.results.posterior import Posterior
-from bayeslogic.spectrum.prediction import Prediction
 from bayeslogic.studies import fingerprints
 from bayeslogic.studies.workers import Row
 
@@ -126,8 +125,10 @@ def _estimates(fit: Posterior, name: str, prob: float) -> Row:
 
 
 def _checks(fit: Posterior) -> Row:
-    spectra = cast(Mapping[str, Prediction], fit.spectra)
-    row = {f"{name}_p_value": each.p_value() for name, each in spectra.items()}
+    row: Row = {}
+    for name, each in fit.spectra.items():
+        row[f"{name}_p_value"] = float(each.goodness["p_value"])
+        row[f"{name}_peaks_at_edge"] = float(len(each.pressed))
     row |= {name: float(fit.checks[name]) for name in _CHECKS if name in fit.checks}
     if fit.compression_error is not None:
         row["compression_error"] = float(fit.compression_error)

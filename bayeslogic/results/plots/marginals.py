@@ -159,7 +159,7 @@ def _density_recipe(values: np.ndarray) -> xr.Dataset | dict[str, Any]:
 
 
 def _dataset(posterior: Posterior, chosen: Mapping[str, Element]) -> xr.Dataset:
-    draws, arrays = posterior.belief.draws(), {}
+    draws, arrays = posterior.marginals.draws(), {}
     for label, (name, index) in chosen.items():
         values = np.array([column(chain, index) for chain in draws[name]])
         # A DataTree takes neither a slash in a name nor the name of a dimension.

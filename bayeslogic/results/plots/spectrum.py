@@ -91,8 +91,9 @@ def data_points(prediction: xr.Dataset, scale: float) -> tuple[np.ndarray, np.nd
     if prediction.attrs["kind"] == "measurements":
         return observed, np.tile(prediction["sigma"].values, (2, 1))
     # Garwood's central 68% interval, which unlike the square root is right for few counts.
-    low = np.where(observed > 0, special.gammaincinv(observed.clip(1), _ONE_SIGMA_TAIL), 0)
-    high = special.gammainccinv(observed + 1, _ONE_SIGMA_TAIL)
+    counts, bins = np.unique(observed, return_inverse=True)
+    low = np.where(counts > 0, special.gammaincinv(counts.clip(1), _ONE_SIGMA_TAIL), 0)[bins]
+    high = special.gammainccinv(counts + 1, _ONE_SIGMA_TAIL)[bins]
     factor = scale / (prediction["upper"] - prediction["lower"]).values
     return observed * factor, np.array([observed - low, high - observed]) * factor
 

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bayeslogic.errors import InputError
+from bayeslogic.results.angles import principal, turned
 from bayeslogic.results.belief import Element
 from bayeslogic.results.elements import column
 from bayeslogic.results.posterior import Posterior
@@ -42,13 +43,15 @@ class _Prior:
     label: str
     element: Element
     has_formula: bool
+    centre: float | None
+    """For an angle, the middle of the turn that is drawn."""
 
     @classmethod
     def of(cls, posterior: Posterior, label: str, element: Element, kind: str) -> "_Prior":
         variable = posterior.variables[element[0]]
-        return cls(
-            source_of(posterior, kind), label, element, bool(variable.prior and not element[1])
-        )
+        has_formula = bool(variable.prior and not element[1])
+        centre = posterior.mean(label) if variable.is_angle else None
+        return cls(source_of(posterior, kind), label, element, has_formula, centre)
 
     @cached_property
     def earlier(self) -> Posterior | None:
@@ -61,6 +64,9 @@ class _Prior:
 
     @cached_property
     def draws(self) -> np.ndarray:
+        return self._drawn() if self.centre is None else turned(self._drawn(), self.centre)
+
+    def _drawn(self) -> np.ndarray:
         if self.earlier is not None:
             return self.earlier.draws(self.label)
         name, index = self.element
@@ -93,7 +99,8 @@ class _Prior:
 
     def _formula(self, grid: np.ndarray, row: int = 0) -> np.ndarray:
         parents = {name: values[row] for name, values in self.joint.items()}
-        logs = self.source.log_density(self.element[0], parents, grid)
+        own = grid if self.centre is None else turned(grid)
+        logs = self.source.log_density(self.element[0], parents, own)
         return np.nan_to_num(np.exp(logs), posinf=0)
 
     def _is_root(self, grid: np.ndarray) -> bool:
@@ -132,7 +139,7 @@ def _curves(posterior: Posterior, prior: _Prior) -> np.ndarray:
 
     def log_likelihood(grid: np.ndarray) -> np.ndarray:
         others = {n: values[np.arange(grid.size) % len(values)] for n, values in unknowns.items()}
-        return prior.source.log_likelihood(others | {name: grid})
+        return prior.source.log_likelihood(principal(others | {name: grid}, posterior.variables))
 
     # The likelihood can be drawn from its formula if no other unknown moves it.
     is_alone = prior.has_formula and len(set(log_likelihood(np.full(POINTS, draws[0])))) == 1
@@ -141,6 +148,8 @@ def _curves(posterior: Posterior, prior: _Prior) -> np.ndarray:
         windows.append(widened(log_likelihood, windows[0], steps=20))
     windows.append((np.min(windows), np.max(windows)))
     grid = np.unique([np.linspace(*window, POINTS) for window in windows])
+    if prior.centre is not None:
+        grid = grid[abs(grid - prior.centre) <= np.pi]
     before, after = prior.density(grid), smoothed(draws, grid)
     if is_alone:
         likelihood = peak_one(log_likelihood(grid))
