@@ -1,5 +1,6 @@
 """The explorers' states and widgets, without a browser."""
 
+import base64
 import gc
 import threading
 import weakref
@@ -31,7 +32,7 @@ def unfitted(monkeypatch):
     def refuse(*_, **__):
         raise bl.ConvergenceError("No <i>luck</i>.")
 
-    for name in ("preview", "infer", "compare"):
+    for name in ("preview", "infer", "comparison"):
         monkeypatch.setattr(spectrum, name, refuse)
     yield
     for thread in threading.enumerate():
@@ -77,6 +78,31 @@ def test_the_code_gives_the_very_same_numbers_whatever_came_before():
     assert again["pinned"].summary().table.equals(state.pinned.summary().table)
     assert state.result.variables["background_yield"].prior == "HalfNormal(sigma=3000)"
     assert state.odds.log_odds("all peaks", "without peak1") > 30
+
+
+def test_a_change_of_a_peaks_prior_leaves_the_evidence_of_no_peak_alone():
+    state = SpectrumState(EVENTS, peaks=[125], seed=1)
+    before = state.odds.evidences
+    state.set_peaks([(120, 130)])
+    assert state.odds.evidences["without peak1"] is before["without peak1"]
+    assert state.odds.evidences["all peaks"].log_z > before["all peaks"].log_z + 0.3
+    state.set_range((105, 150))
+    assert state.odds.evidences["without peak1"].log_z != before["without peak1"].log_z
+
+
+def test_a_peak_at_the_end_of_its_window_is_called_out():
+    explorer = bl.explore(EVENTS, peaks=[(116, 124)], seed=1)
+    explorer.state.wait()
+    assert "is piled against 124" in explorer._status.value
+
+
+def test_a_long_spectrum_is_drawn_by_its_outline(unfitted):
+    counts = np.full(16_384, 5)
+    counts[[7001, 16_383]] = 900, 0
+    [data, _] = bl.explore(bl.Counts(counts))._chart.figure["data"]
+    x, y = (np.frombuffer(base64.b64decode(data[axis]["bdata"])) for axis in "xy")
+    assert len(x) <= 3000
+    assert (x[y.argmax()], y.max(), x[y.argmin()], y.min()) == (7001, 900, 16_383, 0)
 
 
 def test_old_results_and_data_are_let_go():

@@ -29,6 +29,9 @@ class Shown:
 
     @classmethod
     def of(cls, posterior: Posterior) -> "Shown":
+        # Spectra keep their curves, so that drawing, which holds the lock, need not compute them.
+        for spectrum in posterior.spectra.values():
+            spectrum.predict()
         return cls(posterior, posterior.summary())
 
 

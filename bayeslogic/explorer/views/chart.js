@@ -1,5 +1,4 @@
-// Draws the model's figure with plotly.js, which precedes this file, in the page's own colours.
-const plotly = window.Plotly;
+// Draws the model's figure with plotly.js, in the page's own colours.
 const CONFIG = {
   displayModeBar: false,
   doubleClick: false,
@@ -9,7 +8,17 @@ const CONFIG = {
 };
 const CLICK_PIXELS = 4;
 
-function render({ model, el }) {
+// anywidget gives up on a module that takes two seconds to load, as plotly.js does on a busy
+// machine. So it is no part of this one, and is loaded when the page's first chart is shown.
+async function load(source) {
+  const url = URL.createObjectURL(new Blob([source], { type: "text/javascript" }));
+  await import(url);
+  URL.revokeObjectURL(url);
+  return window.Plotly;
+}
+
+async function render({ model, el }) {
+  const plotly = await (window.bayeslogicPlotly ??= load(model.get("_plotly")));
   const plot = el.appendChild(document.createElement("div"));
   plot.className = "bl-chart";
 

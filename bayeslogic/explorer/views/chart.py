@@ -43,7 +43,8 @@ _LAYOUT = {
 class Chart(anywidget.AnyWidget):
     """Its messages are ``{"click": x}`` and ``{"range": [low, high]}``."""
 
-    _esm = f"{get_plotlyjs()}\n{Path(__file__).with_name('chart.js').read_text()}"
+    _esm = Path(__file__).with_name("chart.js").read_text()
+    _plotly = traitlets.Unicode(get_plotlyjs()).tag(sync=True)
     _css = Path(__file__).with_name("style.css").read_text()
     figure = traitlets.Dict().tag(sync=True)
     is_stale = traitlets.Bool().tag(sync=True)

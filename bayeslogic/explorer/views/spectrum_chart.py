@@ -13,6 +13,7 @@ from bayeslogic.spectrum.spectrum import SpectrumData
 
 _MOST_ERROR_BARS = 300
 _MOST_COMPONENTS = 6
+_COLUMNS = 1500
 _MARK = "#E69F00"
 
 
@@ -74,9 +75,17 @@ def _heights(y: np.ndarray, errors: np.ndarray, log: bool, from_zero: bool) -> S
     return {"type": "linear", "range": [float(bottom), float(high + 0.14 * (high - bottom))]}
 
 
+def _outline(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of far more points than pixels, the lowest and highest of each run: the same picture."""
+    length = -(-len(x) // _COLUMNS)
+    runs = np.pad(y, (0, -len(y) % length), mode="edge").reshape(-1, length)
+    kept = np.unique(np.arange(len(runs)) * length + [runs.argmin(axis=1), runs.argmax(axis=1)])
+    return x[kept], y[kept]
+
+
 def _data(x: np.ndarray, y: np.ndarray, errors: np.ndarray) -> Spec:
     if len(x) > _MOST_ERROR_BARS:
-        return curve(x, y, name="data", line={"color": INK, "width": 1, "shape": "hvh"})
+        return curve(*_outline(x, y), name="data", line={"color": INK, "width": 1, "shape": "hvh"})
     below, above = map(packed, errors)
     bars = {"array": above, "arrayminus": below, "width": 0, "thickness": 1, "color": INK}
     return curve(x, y, name="data", mode="markers", marker={"color": INK, "size": 5}, error_y=bars)
@@ -107,7 +116,7 @@ def _model(prediction: xr.Dataset, scale: float, name: str) -> list[Spec]:
 def _pulls(x: np.ndarray, values: np.ndarray) -> Spec:
     style = {"yaxis": "y2", "showlegend": False}
     if len(x) > _MOST_ERROR_BARS:
-        return curve(x, values, line={"color": INK, "width": 1}, **style)
+        return curve(*_outline(x, values), line={"color": INK, "width": 1}, **style)
     return {"type": "bar", "x": packed(x), "y": packed(values), "marker": {"color": INK}, **style}
 
 

@@ -9,7 +9,7 @@ from bayeslogic.explorer.spectrum import ALL_PEAKS
 from bayeslogic.explorer.state import COMPILING, Shown, Snapshot
 from bayeslogic.results.comparison import STRENGTHS, Comparison
 from bayeslogic.results.digits import exponential
-from bayeslogic.results.display import Block
+from bayeslogic.results.display import Block, Summary
 
 
 def hint(text: str) -> str:
@@ -27,6 +27,10 @@ def alarm(lead: str, error: Exception) -> str:
     return f'<p class="bl-error" role="alert"><b>{escape(lead)}</b> {escape(f"{kind}{error}")}</p>'
 
 
+def _alarms(summary: Summary) -> str:
+    return "".join(f'<p class="bl-error">{escape(each)}</p>' for each in summary.alarms)
+
+
 def status(snapshot: Snapshot) -> str:
     """Whether what is shown belongs to the settings, what is being done, and the verdict."""
     if isinstance(snapshot.fit, Exception):
@@ -36,7 +40,7 @@ def status(snapshot: Snapshot) -> str:
         summary = snapshot.fit.summary
         badge = "Up to date" if snapshot.is_done else "Weighing the odds"
         text = text if snapshot.stage.startswith(COMPILING) else summary.verdict
-        alarms = "".join(f'<p class="bl-error">{escape(each)}</p>' for each in summary.alarms)
+        alarms = _alarms(summary)
     elif isinstance(snapshot.preview, Shown):
         badge, text = "Preview", f"An unchecked approximation; the full posterior follows. {text}"
     else:
@@ -88,9 +92,8 @@ def pins(snapshot: Snapshot[Settings]) -> str:
         return "".join([*parts, alarm("No odds.", found)])
     if found:
         summary = found.summary()
-        return "".join(
-            [*parts, f"<p><b>{escape(summary.verdict)}</b></p>", summary.blocks[0].html()]
-        )
+        verdict = f"<p><b>{escape(summary.verdict)}</b></p>{_alarms(summary)}"
+        return "".join([*parts, verdict, summary.blocks[0].html()])
     is_enough = len(settings.comparable) > 1
     todo = "Weighing them…" if is_enough else "Pin two or more fits of one range to compare them."
     return "".join([*parts, hint(todo)])
