@@ -85,6 +85,8 @@ def test_measurements_are_sorted_with_their_noise():
     ("make", "message"),
     [
         (lambda: Events([1, np.inf], (0, 2)), "row 1 .* is inf"),
+        (lambda: Counts([1, np.nan, np.inf]), "row 1 .* is nan"),
+        (lambda: Measurements([1, 2], [1, np.nan]), "row 1 .* is nan"),
         (lambda: Events([1], (2, 0)), "Swap"),
         (lambda: Events([1], (0, np.inf)), "finite"),
         (lambda: Events([1], (0, 1, 2)), "pair"),

@@ -1,5 +1,7 @@
 import contextlib
+import math
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -115,31 +117,50 @@ def joined(parts, operators):
     return st.tuples(parts, st.sampled_from(operators), parts).map(" ".join)
 
 
+def formatted(templates, *parts):
+    return st.builds(str.format, st.sampled_from(templates), *parts)
+
+
+def larger_numbers(inner):
+    one = ["({})", "-{}", "abs({})", "sqrt({})", "floor({})", "({}) ** 2", "2 ** -floor({})"]
+    two = ["min({}, {})", "max({}, 1, {})", "({} > {})"]
+    arithmetic = joined(inner, ["+", "-", "*", "/", "//", "%"])
+    return arithmetic | formatted(one, inner) | formatted(two, inner, inner)
+
+
 NUMBERS = st.recursive(
-    st.sampled_from(["a", "b", "1", "2.5", "-3", "abs(a - 2)"]),
-    lambda inner: joined(inner, "+-*") | inner.map("({})".format),
-    max_leaves=4,
-)
-CONDITIONS = st.recursive(
-    joined(NUMBERS, ["<", "<=", "==", "!=", ">", "< 2 <"]) | st.sampled_from(["rain", "wet"]),
-    lambda inner: joined(inner, ["and", "or", "and not"]) | inner.map("not ({})".format),
+    st.sampled_from(["a", "b", "wet", "x[1]", "x[-1]", "0", "1", "2.5", "-3", "1e2", ".5", "1_0"]),
+    larger_numbers,
     max_leaves=5,
 )
+CONDITIONS = st.recursive(
+    joined(NUMBERS, ["<", "<=", "==", "!=", ">", ">=", "< 2 <", "!= b >="])
+    | formatted(["{} in (1, {})", "{} not in [{}, 2]"], NUMBERS, NUMBERS)
+    | st.sampled_from(["rain", "wet", "True", "model == 'M1'", "model not in ('M2', 'M3')"]),
+    lambda inner: joined(inner, ["and", "or", "and not"]) | formatted(["not {}", "({})"], inner),
+    max_leaves=5,
+)
+PYTHON = {"sqrt": math.sqrt, "floor": math.floor}
 
 
+@settings(max_examples=3 * settings().max_examples)
 @given(CONDITIONS)
 def test_agrees_with_python_row_by_row(text):
-    rows = [{name: VALUES[name][i].item() for name in ("a", "b", "rain", "wet")} for i in range(3)]
-    expected = [bool(eval(text, {}, row)) for row in rows]
-    symbols = text.replace("and", "&").replace("or", "|").replace("not", "~")
-    assert Expression(text)(VALUES).tolist() == Expression(symbols)(VALUES).tolist() == expected
+    symbols = re.sub(r"\bnot\b(?! in)", "~", text.replace(" and ", "&").replace(" or ", "||"))
+    for i in range(3):
+        row = {name: values[i : i + 1] for name, values in VALUES.items()}
+        try:
+            expected = eval(text, PYTHON, {name: one.tolist()[0] for name, one in row.items()})
+        except (ArithmeticError, ValueError):
+            continue  # Python has no answer where floating point has an infinity or a NaN.
+        assert Expression(text)(row).item() == Expression(symbols)(row).item() == bool(expected)
 
 
 PIECES = [*"ab x()[],.'`=<>&|~-+*/%01e_", "model", "'M1'", "**", "==", " in ", " not ", "max("]
 PIECES += ["x[0]", "True", "9" * 400, "9" * 19, "id", "gap", "wet", "1e999"]
 
 
-@settings(max_examples=1500)
+@settings(max_examples=15 * settings().max_examples)
 @given(st.text(max_size=12) | st.lists(st.sampled_from(PIECES), max_size=8).map("".join))
 def test_any_text_gives_truth_values_or_a_refusal(text):
     with contextlib.suppress(InputError):

@@ -36,6 +36,8 @@ def write(tmp_path):
         CLEAN.replace(",", "   ").replace("M", "# M"),
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace(",", "\t").encode("utf_16"),
+        CLEAN.encode("utf_16_le"),
+        CLEAN.replace("3.25", "\uff13\uff0e\uff12\uff15"),
         CLEAN.replace("-", "\N{MINUS SIGN}").encode("utf_8_sig"),
         CLEAN.replace(",e", ",\xe9").encode("cp1252"),
         CLEAN.replace(",e\n", ',"a,\nb"\n# remark\n  \n'),
@@ -119,6 +121,21 @@ def test_every_format_gives_the_same_events(write, tmp_path, monkeypatch):
         assert (events.values.tolist(), events.dropped, events.label) == ([2.5, 4.125], 1, "M")
 
 
+def test_a_text_need_only_be_in_one_of_many_files(write):
+    files = [write(CLEAN.replace("mu", "e"), "a.csv"), write(CLEAN, "b.csv")]
+    assert len(bl.read_events(files, "M", WHERE)) == 2
+    assert len(bl.read_events(files, "M", "kind == 'mu' and Q > 5", range=(0, 1))) == 0
+    with pytest.raises(bl.InputError, match="Did you mean 'mu'"):
+        bl.read_events(files, "M", "kind == 'muu'", range=(0, 1))
+    with pytest.raises(bl.InputError, match="spelling 'Mu'"):
+        bl.read_events([*files, write(CLEAN.replace("mu", "Mu"), "c.csv")], "M", WHERE)
+
+
+def test_a_no_break_space_is_no_separator(write):
+    with pytest.raises(bl.DataError, match=r"line 3 .* thousands"):
+        bl.read_counts(write("E;n\n980,5;971\n981,5;1\xa0004\n982,5;1\xa0010\n"))
+
+
 @pytest.mark.parametrize("ending", ["root", "parquet", "npy", "csv.gz", "spe", "n42", "xlsx"])
 def test_a_file_of_another_format_is_refused(write, ending):
     with pytest.raises(bl.DataError, match=f"a.{ending}"):
@@ -170,6 +187,14 @@ def test_root_histograms(tmp_path):
 )
 def test_tables_of_counts(write, content, edges):
     assert bl.read_counts(write(content)).difference(bl.Counts([5, 6, 7], edges)) is None
+
+
+def test_three_billion_counts_do_not_wrap(write, tmp_path):
+    counts = np.array([3_000_000_001, 5], dtype=np.uint32)
+    np.save(tmp_path / "a.npy", counts)
+    pd.DataFrame({"counts": counts}).to_parquet(tmp_path / "a.parquet")
+    for path in (write("3000000001\n5\n"), tmp_path / "a.npy", tmp_path / "a.parquet"):
+        assert bl.read_counts(path).counts.tolist() == [3_000_000_001, 5]
 
 
 def test_rounded_energies_give_even_bins(write):

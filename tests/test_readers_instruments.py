@@ -1,31 +1,9 @@
 import numpy as np
 import pytest
-import SpecUtils
+from instrument_files import COUNTS, mca, spe, written
 from scipy.optimize import curve_fit
 
 import bayeslogic as bl
-
-COUNTS = np.arange(128.0) % 17 + 1
-
-
-def spe(path, first=0, calibration="$MCA_CAL:\n2\n10 2 keV\n", counts=COUNTS):
-    data = "".join(f"{count:.0f}\n" for count in counts)
-    head = f"$SPEC_ID:\ntest\n$MEAS_TIM:\n90 100\n$DATA:\n{first} {first + 127}\n"
-    path.write_text(head + data + calibration)
-    return path
-
-
-def written(path, file_format, samples=1):
-    file = SpecUtils.SpecFile()
-    for sample in range(1, samples + 1):
-        record = SpecUtils.Measurement.new()
-        record.setGammaCounts((COUNTS * sample).tolist(), 90.0, 100.0)
-        record.setEnergyCalibration(SpecUtils.EnergyCalibration.fromPolynomial(128, [10.0, 2.0]))
-        record.setSampleNumber(sample)
-        file.addMeasurement(record, True)
-    kind = SpecUtils.SaveSpectrumAsType[file_format]
-    file.writeToFile(str(path), file.sampleNumbers(), file.detectorNames(), kind)
-    return path
 
 
 @pytest.mark.parametrize(
@@ -53,6 +31,41 @@ def test_calibrations(tmp_path):
     assert bl.read_counts(spe(path, first=100)).range == (209, 465)
     bare = bl.read_counts(spe(path, calibration=""))
     assert (bare.range, bare.label, bare.unit) == ((-0.5, 127.5), "Channel", "")
+
+
+def n42(path, calibration):
+    polynomial = "<CoefficientValues>10 2 0</CoefficientValues>"
+    text = written(path, "N42_2012").read_text()
+    assert polynomial in text
+    path.write_text(text.replace(polynomial, calibration))
+    return path
+
+
+def listed(element, values):
+    return f"<{element}>{' '.join(map(str, values))}</{element}>"
+
+
+@pytest.mark.parametrize("given", [128, 129])
+def test_a_list_of_edges(tmp_path, given):
+    edges = 5 + 2 * np.arange(129) + np.arange(129) ** 2 / 256
+    data = bl.read_counts(n42(tmp_path / "a.n42", listed("EnergyBoundaryValues", edges[:given])))
+    np.testing.assert_array_equal(data.lower, edges[:-1])
+    assert data.range[1] == pytest.approx(edges[-1], abs=0.01)
+
+
+def test_deviation_pairs_move_the_centres(tmp_path):
+    # Each pair says that the polynomial is low by that much at that true energy.
+    energies, deviations = [10, 111, 264], [0, 1, 0]
+    calibration = listed("CoefficientValues", [10, 2]) + listed("EnergyValues", energies)
+    path = n42(tmp_path / "a.n42", calibration + listed("EnergyDeviationValues", deviations))
+    data = bl.read_counts(path)
+    centres = (data.lower + data.upper) / 2
+    np.testing.assert_allclose(centres[[0, 50, 127]], energies, atol=0.02)
+
+
+def test_calibration_points(tmp_path):
+    data = bl.read_counts(mca(tmp_path / "a.mca"))
+    assert (data.counts.tolist(), data.range) == (COUNTS.tolist(), pytest.approx((9, 265)))
 
 
 def test_a_cut_off_file_is_refused(tmp_path):

@@ -17,7 +17,7 @@ _REWORDINGS = {
     r"column= \(--column\)": "--column",
     r"sigma='(\d+)'": r"--sigma-column \1",
     r"\bcompress=False": "--no-compress",
-    rf"(?<!\S)({_KEYWORDS})=(?=\d)": r"--\1 ",
+    rf"(?<!\S)({_KEYWORDS})=(?=[\d'\"])": r"--\1 ",
     rf"(?<!\S)({_KEYWORDS})=(?=[ .,:;]|$)": r"--\1",
     rf"(?<=The option )'({_KEYWORDS})'": r"--\1",
 }

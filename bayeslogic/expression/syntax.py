@@ -3,8 +3,8 @@
 import ast
 import re
 
-MAX_LENGTH = 10_000
-MAX_DEPTH = 100
+MOST_CHARACTERS = 10_000
+MOST_LEVELS = 100
 
 _TOKEN = re.compile(
     r"""(?P<text>'[^']*'|"[^"]*")
@@ -35,8 +35,8 @@ def parse(text: str) -> ast.expr:
     Python's parser sees only stand-ins for names and quoted text. So a name may be a keyword,
     such as ``lambda``, and keeps its exact spelling.
     """
-    if len(text) > MAX_LENGTH:
-        raise Invalid(f"it is longer than the limit of {MAX_LENGTH:,} characters")
+    if len(text) > MOST_CHARACTERS:
+        raise Invalid(f"it is longer than the limit of {MOST_CHARACTERS:,} characters")
     words: dict[str, str] = {}
     source = " ".join(_translate(match, words) for match in _TOKEN.finditer(text))
     try:
@@ -63,8 +63,8 @@ def _translate(match: re.Match[str], words: dict[str, str]) -> str:
 
 
 def _restore(node: ast.AST, words: dict[str, str], depth: int) -> None:
-    if depth > MAX_DEPTH:
-        raise Invalid(f"it is nested deeper than the limit of {MAX_DEPTH} levels")
+    if depth > MOST_LEVELS:
+        raise Invalid(f"it is nested deeper than the limit of {MOST_LEVELS} levels")
     match node:
         case ast.Name(key):
             node.id = words[key]

@@ -7,9 +7,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
-from bayeslogic.errors import BayesLogicError, DataError, unknown_name
+from bayeslogic.errors import BayesLogicError, DataError, TooLargeError, unknown_name
 
 type PathLike = str | os.PathLike[str]
+
+MOST_HELD = 250_000_000
 
 
 def local_file(path: PathLike) -> Path:
@@ -37,14 +39,28 @@ def reading(path: Path) -> Iterator[None]:
     """Turn a library's complaint about a file, whatever its class, into a refusal."""
     try:
         yield
-    except (BayesLogicError, MemoryError):
+    except BayesLogicError:
         raise
+    except MemoryError:
+        raise TooLargeError(
+            f"The memory ran out while {path.name} was read. Narrow range= or where=, or stream "
+            "events by giving their file in a list."
+        ) from None
     except Exception as error:
         reason = " ".join(str(error).split())[:300].rstrip(".")
         raise DataError(
             f"Cannot read {path}: {reason}. Check that it is complete, "
             "and that its ending matches its format."
         ) from error
+
+
+def check_held(path: Path, numbers: float, way_out: str) -> None:
+    """Refuse to hold too many numbers, which even a small file can unpack to."""
+    if numbers > MOST_HELD:
+        raise TooLargeError(
+            f"At most {MOST_HELD:,} numbers of a file are held in memory, but {path.name} has "
+            f"more. {way_out}"
+        )
 
 
 def optional_library(module: str, extra: str, path: Path) -> ModuleType:

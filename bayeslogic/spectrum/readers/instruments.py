@@ -10,6 +10,7 @@ from numpy.polynomial import Polynomial
 
 from bayeslogic.errors import DataError
 from bayeslogic.spectrum.data.calibration import as_function, channel_edges
+from bayeslogic.spectrum.readers import screening
 from bayeslogic.spectrum.readers.binning import Binned
 from bayeslogic.spectrum.readers.files import choose, optional_library, reading
 
@@ -29,6 +30,7 @@ def read_instrument(
     """One detector's spectrum, summed over the chosen samples."""
     library = optional_library("SpecUtils", "gamma", path)
     with reading(path):
+        screening.check(path)
         file = library.SpecFile()
         file.loadFile(str(path), library.ParserType[PARSERS[path.suffix.lower()]])
         records = _choose_records(file, detector, sample, path)
@@ -63,9 +65,7 @@ def _mended(path: Path, counts: np.ndarray) -> tuple[int, np.ndarray]:
     if ending == ".chn":
         first = int.from_bytes(content[28:30], "little")
         return first, np.frombuffer(content, "<u4", len(counts), offset=32)
-    if ending == ".mca" and b"<<END>>" not in content:
-        raise DataError(f"{path.name} is cut off: its data have no <<END>>. Copy it again.")
-    block = re.search(rb"\$DATA:\s+(\d+)[ \t]+(\d+)([^$]*)", content) if ending == ".spe" else None
+    block = screening.SPE_DATA.search(content) if ending == ".spe" else None
     return (_first_spe_channel(path, block, len(counts)) if block else 0), counts
 
 

@@ -1,6 +1,6 @@
 """One reader for each kind of data."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal, Unpack
 
@@ -12,9 +12,17 @@ from bayeslogic.spectrum.data import Counts, Events, Measurements, Ranges
 from bayeslogic.spectrum.data.calibration import Calibration
 from bayeslogic.spectrum.data.ranges import resolve, within
 from bayeslogic.spectrum.readers import binary, binning, instruments, many
-from bayeslogic.spectrum.readers.files import PathLike, choose, local_file, reading, refuse_options
+from bayeslogic.spectrum.readers.files import (
+    PathLike,
+    check_held,
+    choose,
+    local_file,
+    reading,
+    refuse_options,
+)
 from bayeslogic.spectrum.readers.selection import (
     TableOptions,
+    check_selects_from_any,
     open_table,
     read_columns,
     selected_chunks,
@@ -69,16 +77,24 @@ def read_events(
     refuse_options(file, executor=executor)
     table = open_table(file, **options)
     index = events_column(table, column)
-    kept, seen = [np.empty(0)], 0
-    for values in event_chunks(table, index, where):
-        seen += len(values)
-        kept.append(values if intervals is None else values[within(intervals, values, values)])
-    values = np.concatenate(kept)
-    kept.clear()
     label, unit = _axis(label_and_unit(table.names[index]), label, unit)
-    events = Events(values, range, exclude=exclude, label=label, unit=unit)
+    with reading(file):
+        values, seen = _events_inside(table, index, where, intervals)
+        events = Events(values, range, exclude=exclude, label=label, unit=unit)
     events.dropped = seen - len(events)
     return events
+
+
+def _events_inside(
+    table: Table, column: int, where: str | None, intervals: np.ndarray | None
+) -> tuple[np.ndarray, int]:
+    """The selected events in the intervals, and the number of all that were selected."""
+    kept, held, seen = [np.empty(0)], 0, 0
+    for _, (values,) in selected_chunks(table, [column], where):
+        kept.append(values if intervals is None else values[within(intervals, values, values)])
+        held, seen = held + len(kept[-1]), seen + len(values)
+        check_held(table.path, held, "Narrow range=, or stream them by giving the file in a list.")
+    return np.concatenate(kept), seen
 
 
 def _source(
@@ -93,13 +109,9 @@ def _source(
         table = open_table(file, **options)
         columns[file] = events_column(table, column)
         headings[file] = table.names[columns[file]]
+    check_selects_from_any((open_table(file, **options) for file in files), where)
     pool = None if executor is None else executors.standard(executor)
     return many.Files(columns, many.common_heading(headings), where, options, pool)
-
-
-def event_chunks(table: Table, column: int, where: str | None) -> Iterator[np.ndarray]:
-    """The selected values of a column, checked, in chunks of bounded size."""
-    return (values for _, (values,) in selected_chunks(table, [column], where))
 
 
 def events_column(table: Table, column: Column | None) -> int:

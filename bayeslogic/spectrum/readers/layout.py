@@ -3,16 +3,18 @@
 import csv
 import re
 import statistics
+import unicodedata
 from dataclasses import dataclass
 
-from bayeslogic.errors import DataError
+from bayeslogic.errors import DataError, TooLargeError
 from bayeslogic.spectrum.readers.cells import MISSING
 
 DELIMITERS = ("\t", ";", ",", "|", " ")
 # Spreadsheets' errors, such as #N/A and #DIV/0!, start like comments but stand for values.
 SPREADSHEET_ERROR = r"\s*#(N/A|NAME\?|[A-Z/0]+!)"
 _NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?([\d.,]*\d\.?([eE][-+]?\d+)?|inf(inity)?)", re.I)
-_MAX_UNNAMED_WIDTH = 8
+_MOST_UNNAMED_WIDTH = 8
+MOST_COLUMNS = 20_000
 
 type Row = list[str]
 
@@ -38,6 +40,11 @@ def find_layout(
     rows = {i: _split(lines[i], delimiter) for i in content}
     samples = [_split(line, delimiter) for line in typical]
     first, width = _first_row(rows, samples)
+    if width > MOST_COLUMNS:
+        raise TooLargeError(
+            f"its rows have {width:,} cells, and the limit is {MOST_COLUMNS:,}. Keep the columns "
+            "that you need, and give each event, bin or point a row of its own"
+        )
     sample = [row for i, row in rows.items() if i >= first and len(row) == width]
     used = max(len(_trimmed(row)) for row in sample)
     if header is None:
@@ -55,7 +62,7 @@ def find_layout(
 
 def check_upright(rows: int, columns: int) -> None:
     """Refuse unnamed data that were saved with one row for each quantity."""
-    if columns > max(rows, _MAX_UNNAMED_WIDTH):
+    if columns > max(rows, _MOST_UNNAMED_WIDTH):
         raise DataError(
             f"its shape is {rows} x {columns}, but each event, bin or point needs a row "
             "of its own. Transpose it"
@@ -76,8 +83,12 @@ def _has_content(line: str) -> bool:
 
 
 def _split(line: str, delimiter: str) -> Row:
-    line = " ".join(line.split()) if delimiter == " " else line.rstrip("\n")
-    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    # As for Arrow, a no-break space does not separate: it may group thousands.
+    line = " ".join(re.findall(r"\S+", line, re.ASCII)) if delimiter == " " else line
+    if len(line) < csv.field_size_limit():
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    else:
+        cells = [cell.strip(' "') for cell in line.split(delimiter)]
     return [cell.strip() for cell in cells]
 
 
@@ -86,7 +97,7 @@ def _trimmed(row: Row) -> Row:
 
 
 def _is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell))
+    return bool(_NUMBER.fullmatch(unicodedata.normalize("NFKC", cell)))
 
 
 def _is_value(cell: str) -> bool:

@@ -102,7 +102,8 @@ def common_heading(headings: dict[Path, str]) -> str:
 
 def _of_file(work: Work, where: str | None, options: TableOptions, path: Path, column: int) -> Any:
     try:
-        chunks = selected_chunks(open_table(local_file(path), **options), [column], where)
+        table = open_table(local_file(path), **options)
+        chunks = selected_chunks(table, [column], where, is_one_of_many=True)
         return summed(work, (values for _, (values,) in chunks))
     except DataError as error:
         # Files in different folders often have the same name.

@@ -1,7 +1,7 @@
 """Opening a table, and streaming the numbers in the rows that a condition selects."""
 
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TypedDict
 
@@ -10,11 +10,12 @@ import numpy as np
 from bayeslogic.errors import DataError, unknown_name
 from bayeslogic.expression import Expression, UndecidedError
 from bayeslogic.spectrum.readers import binary, cells, instruments
-from bayeslogic.spectrum.readers.files import choose, reading, refuse_options
+from bayeslogic.spectrum.readers.files import check_held, choose, reading, refuse_options
 from bayeslogic.spectrum.readers.table import Chunk, Table, folded
 from bayeslogic.spectrum.readers.text import TextTable
 
 _NOT_READ = {".xlsx", ".xls", ".ods", ".h5", ".hdf5", ".nc", ".fits", ".npz", ".pkl", ".json"}
+_SUGGESTED_FROM = 10_000
 
 
 class TableOptions(TypedDict, total=False):
@@ -54,7 +55,7 @@ def open_table(
 
 
 def selected_chunks(
-    table: Table, columns: list[int], where: str | None
+    table: Table, columns: list[int], where: str | None, is_one_of_many: bool = False
 ) -> Iterator[tuple[np.ndarray, list[np.ndarray]]]:
     """For each chunk, the numbers of the selected rows and the finite values of ``columns``."""
     condition = None if where is None else _Condition(table, where)
@@ -65,14 +66,38 @@ def selected_chunks(
             yield chunk.rows, [cells.finite_numbers(table, chunk, i) for i in columns]
     if condition:
         condition.check_spelling()
+        if not (condition.any_selected or is_one_of_many):
+            _check_texts_occur([condition])
+
+
+def check_selects_from_any(tables: Iterable[Table], where: str | None) -> None:
+    """Refuse a condition that selects nothing because none of the tables has a text it names.
+
+    This reads only as far as the first selected row.
+    """
+    if where is None:
+        return
+    conditions = []
+    for table in tables:
+        conditions.append(condition := _Condition(table, where))
+        with reading(table.path):
+            chunks = table.chunks(sorted(set(condition.columns.values())))
+            if not condition.seen or any(condition.holds(chunk).any() for chunk in chunks):
+                return
+        condition.check_spelling()
+    _check_texts_occur(conditions)
 
 
 def read_columns(
     table: Table, columns: list[int], where: str | None
 ) -> tuple[np.ndarray, list[np.ndarray]]:
     """All of ``selected_chunks`` at once. There is at least one row."""
-    chunks = [(rows, *values) for rows, values in selected_chunks(table, columns, where)]
-    if not any(len(chunk[0]) for chunk in chunks):
+    chunks, held = [], 0
+    for rows, values in selected_chunks(table, columns, where):
+        chunks.append((rows, *values))
+        held += sum(map(len, chunks[-1]))
+        check_held(table.path, held, "Select fewer rows with where=.")
+    if not held:
         raise DataError(f"{table.path.name} has no rows{f' where {where}' if where else ''}.")
     rows, *values = map(np.concatenate, zip(*chunks, strict=True))
     return rows, values
@@ -125,5 +150,10 @@ class _Condition:
                         f"{self.table.path.name} has the spelling {other!r}. Correct one of "
                         "them, or say in the condition what to do with each."
                     )
-            if text not in self.seen[name] and not self.any_selected:
-                raise unknown_name(f"{name} value", text, sorted(self.seen[name]))
+
+
+def _check_texts_occur(conditions: list[_Condition]) -> None:
+    for name, text in sorted(conditions[0].expression.comparisons_with_text):
+        seen = set().union(*(condition.seen[name] for condition in conditions))
+        if text not in seen:
+            raise unknown_name(f"{name} value", text, sorted(seen)[:_SUGGESTED_FROM])

@@ -101,7 +101,8 @@ def label_and_unit(name: str) -> tuple[str, str]:
     """
     plain = unicodedata.normalize("NFKC", name)
     patterns = r"(.+?) +[(\[](.+)[)\]]", r"(.+?)[ _/(\[]+([kmMGT]?eV|nm|[kMG]?Hz)[)\]]?"
-    for pattern in patterns:
+    # The patterns' cost grows faster than the length, and no real heading is this long.
+    for pattern in patterns if len(plain) < 200 else ():
         if match := re.fullmatch(pattern, plain):
             return match[1], match[2]
     return name, ""

@@ -1,12 +1,9 @@
 """Delimited text, parsed by Arrow one block of lines at a time."""
 
-import io
 import re
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
-from itertools import islice
+from contextlib import closing
 from pathlib import Path
-from typing import TextIO
 
 import numpy as np
 import pyarrow as pa
@@ -14,11 +11,12 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from bayeslogic.errors import DataError, TooLargeError
+from bayeslogic.spectrum.readers.blocks import blocks_of_lines
 from bayeslogic.spectrum.readers.layout import SPREADSHEET_ERROR, find_layout
 from bayeslogic.spectrum.readers.table import Chunk, Table
 
 BLOCK_CHARACTERS = 1 << 22
-MAX_LINE = 1 << 20
+_HEAD_CHARACTERS = 1 << 21
 _HEAD_LINES = 1000
 _GROUPED = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 
@@ -35,14 +33,13 @@ class TextTable(Table):
         encoding: str | None,
     ) -> None:
         _check_options(delimiter, decimal, header)
-        self.path = path
-        self.encoding = encoding or _marked_encoding(path)
-        with self._open() as file:
-            head = (self._whole_lines(file, 2 * MAX_LINE)).split("\n")[:_HEAD_LINES]
+        self.encoding = encoding
+        with closing(blocks_of_lines(path, encoding, _HEAD_CHARACTERS)) as blocks:
+            head = next(blocks, "").split("\n", _HEAD_LINES)[:_HEAD_LINES]
         try:
             self.layout = find_layout(head, delimiter, decimal, header)
-        except DataError as reason:
-            raise DataError(f"Cannot read {path.name}: {reason}.") from None
+        except (DataError, TooLargeError) as reason:
+            raise type(reason)(f"Cannot read {path.name}: {reason}.") from None
         super().__init__(path, self.layout.names)
         self.first_row = self.layout.first_row + 1
         self._marks = _decimal_marks(self.layout.sample) if decimal is None else {decimal}
@@ -69,9 +66,10 @@ class TextTable(Table):
     def chunks(self, columns: list[int]) -> Iterator[Chunk]:
         for column in columns:
             self._check_points_are_decimal(column)
-        with self._open() as file:
-            line = 1 + len(list(islice(file, self.layout.first_row)))
-            while block := self._whole_lines(file, BLOCK_CHARACTERS):
+        line = self.first_row
+        blocks = blocks_of_lines(self.path, self.encoding, BLOCK_CHARACTERS, skip=line - 1)
+        with closing(blocks):
+            for block in blocks:
                 lines = pc.split_pattern(pa.array([block]), "\n").values
                 holds_data = _holds_data(lines, len(self.names), has_comments="#" in block)
                 if holds_data.any():
@@ -80,23 +78,6 @@ class TextTable(Table):
                     self._check_not_a_total(data[-1].as_py(), rows[-1])
                     yield self._parse(data, rows, columns)
                 line += len(lines) - 1
-
-    def _open(self) -> TextIO:
-        return io.TextIOWrapper(pa.input_stream(self.path), self.encoding, errors="replace")
-
-    def _whole_lines(self, file: TextIO, size: int) -> str:
-        """About ``size`` characters, up to a line end that is not inside quotation marks."""
-        parts = [file.read(size), file.readline(MAX_LINE)]
-        if len(parts[1]) == MAX_LINE:
-            raise TooLargeError(
-                f"{self.path.name} has a line of over {MAX_LINE:,} characters. "
-                "Each event, bin or point needs a line of its own."
-            )
-        quotes = sum(part.count('"') for part in parts)
-        while quotes % 2 and len(parts) < _HEAD_LINES:
-            parts.append(file.readline(MAX_LINE))
-            quotes += parts[-1].count('"')
-        return "".join(parts)
 
     def _parse(self, lines: pa.Array, rows: np.ndarray, columns: list[int]) -> Chunk:
         if self.layout.delimiter == " ":
@@ -166,7 +147,7 @@ class TextTable(Table):
 
 
 def _check_options(delimiter: str | None, decimal: str | None, header: int | None) -> None:
-    if delimiter is not None and len(delimiter) != 1:
+    if delimiter is not None and not (isinstance(delimiter, str) and len(delimiter) == 1):
         raise DataError(f"delimiter= is one character, ' ' for any spaces, but is {delimiter!r}.")
     if decimal not in (None, ".", ","):
         raise DataError(f"decimal= is '.' or ',', but it is {decimal!r}.")
@@ -175,11 +156,6 @@ def _check_options(delimiter: str | None, decimal: str | None, header: int | Non
             f"header= is the number of the line that names the columns, from 1 to "
             f"{_HEAD_LINES - 1}, or 0 if there is none, but it is {header!r}."
         )
-
-
-def _marked_encoding(path: Path) -> str:
-    with pa.input_stream(path) as file:
-        return "utf_16" if file.read(2) in (BOM_UTF16_LE, BOM_UTF16_BE) else "utf_8_sig"
 
 
 def _decimal_marks(sample: list[list[str]]) -> set[str]:
