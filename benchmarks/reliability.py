@@ -8,13 +8,13 @@ below any unknown's 5%, 50% or 95% quantile is off by more than 0.01 plus four c
 
 import argparse
 import time
-from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 
-import loky
 import numpy as np
 import pandas as pd
 from reference import Reference, Spectrum
+from threadpoolctl import threadpool_limits
 
 import bayeslogic as bl
 from bayeslogic.threads import limited_to
@@ -172,8 +172,7 @@ def main():
     parser.add_argument("--workers", type=int, default=2)
     options, rows = parser.parse_args(), []
     seeds = options.only or range(options.first, options.first + options.count)
-    serial = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-    with loky.ProcessPoolExecutor(options.workers, env=serial) as pool:
+    with ProcessPoolExecutor(options.workers, initializer=threadpool_limits, initargs=[1]) as pool:
         for row in pool.map(verdict, seeds):
             rows.append(row)
             times = " + ".join(f"{row.get(key, np.nan):.1f}" for key in ("infer_s", "evidence_s"))
@@ -189,7 +188,7 @@ def main():
     table = pd.DataFrame(rows)
     print(pd.crosstab(table["scene"], table["verdict"], margins=True))
     print(table[["infer_s", "evidence_s", "pull"]].describe(percentiles=[0.5, 0.9, 0.99]))
-    return int(Counter(table["verdict"])["wrong"] > 0)
+    return int((table["verdict"] == "wrong").any())
 
 
 if __name__ == "__main__":

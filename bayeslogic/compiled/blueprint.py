@@ -79,7 +79,7 @@ class Blueprint:
         blueprint = cls(
             model=model,
             annotations={name: tag.maker for name, tag in notes.items()},
-            gauges={name: tag.gauge for name, tag in notes.items() if tag.gauge is not None},
+            gauges={kind + n: g for n, tag in notes.items() for kind, g in tag.gauges.items()},
             free={rv.name: rv for rv in model.free_RVs},
             transforms={rv.name: model.rvs_to_transforms[rv] for rv in model.free_RVs},
             observed={rv.name: rv for rv in model.observed_RVs},
@@ -182,9 +182,12 @@ class Blueprint:
         )
 
 
-def annotate(likelihood: TensorVariable, maker: object, gauge: TensorVariable | None) -> None:
-    """Have blueprints carry the object that made a likelihood, and a graph that it will want."""
-    vars(likelihood.tag).update(own=likelihood, maker=maker, gauge=gauge)
+def annotate(likelihood: TensorVariable, maker: object, gauges: Graphs) -> None:
+    """Have blueprints carry the object that made a likelihood, and graphs that it will want.
+
+    Each of those goes by its key here, followed by the likelihood's name.
+    """
+    vars(likelihood.tag).update(own=likelihood, maker=maker, gauges=gauges)
 
 
 def _shared_values(graphs: list[TensorVariable]) -> Iterator[tuple[SharedVariable, np.ndarray]]:

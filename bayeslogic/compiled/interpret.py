@@ -5,17 +5,42 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import pytensor
+import pytensor.scalar as ps
 import pytensor.tensor as pt
 from pymc.logprob.utils import local_check_parameter_to_ninf_switch
 from pytensor.compile.mode import Mode
-from pytensor.graph import Variable, rewrite_graph
+from pytensor.graph import Apply, FunctionGraph, Op, Variable, node_rewriter, rewrite_graph
 from pytensor.graph.replace import vectorize_graph
 from pytensor.graph.rewriting.basic import in2out
 from pytensor.tensor import TensorVariable
+from pytensor.tensor.elemwise import Elemwise
+
+from bayeslogic.compiled.rules import scalar_function
 
 type Function = Callable[..., list[np.ndarray]]
 
-_NUMPY = Mode(linker="py", optimizer=None)
+_LOOPED_IN_PYTHON = (ps.Clip, ps.Identity, ps.Log1mexp, ps.Second, ps.Softplus)
+
+
+class _OnWholeArrays(Op):
+    """An elementwise operation, for which PyTensor's Python backend would loop over elements."""
+
+    def __init__(self, function: Callable[..., np.ndarray]) -> None:
+        self._function = function
+
+    def perform(self, node: Apply, inputs: list[np.ndarray], outputs: list[list]) -> None:
+        outputs[0][0] = np.array(self._function(*inputs), node.outputs[0].dtype)
+
+
+@node_rewriter([Elemwise])
+def _unlooped(graph: FunctionGraph, node: Apply) -> list[Variable] | None:
+    if not isinstance(node.op.scalar_op, _LOOPED_IN_PYTHON):
+        return None
+    op = _OnWholeArrays(scalar_function(node.op.scalar_op))
+    return Apply(op, node.inputs, [node.outputs[0].type()]).outputs
+
+
+_NUMPY = Mode(linker="py", optimizer=in2out(_unlooped))
 
 
 def interpreted(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Function:

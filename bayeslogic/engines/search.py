@@ -17,14 +17,14 @@ from bayeslogic.engines.weights import log_sum, shares
 MOST_DIMENSIONS = 1000
 """Beyond this, dense matrices cost more than they give, and there is no global search."""
 _MANY_DIMENSIONS = 20
-_MOST_CLIMBS = 4096
+MOST_CLIMBS = 4096
 MOST_MODES = 800
 _NEGLIGIBLE_NATS = 20.0
 _UNSEEN_SHARE = 0.003
 
 
 def search(
-    target: Target, rng: np.random.Generator, draws: int = 4096, most_climbs: int = _MOST_CLIMBS
+    target: Target, rng: np.random.Generator, draws: int = 4096, most_climbs: int = MOST_CLIMBS
 ) -> Survey:
     """Climb from the best of ``draws`` prior draws and from others, until no new mode appears.
 

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from bayeslogic.engines.modes import NowhereFinite, Survey
-from bayeslogic.engines.search import MOST_DIMENSIONS, search, with_starts
+from bayeslogic.engines.search import MOST_CLIMBS, MOST_DIMENSIONS, search, with_starts
 from bayeslogic.errors import ConvergenceError
+from bayeslogic.inference.leads import leads
 from bayeslogic.inference.target import COMPRESSION_TOLERANCE, Target
 
 _CLEAR_LEAD_NATS = 12.0
@@ -37,16 +38,16 @@ def explore[T](
 
 
 def _surveyed(target: Target, rng: np.random.Generator, draws: int) -> tuple[Target, Survey]:
-    if not target.is_quick:
-        return target, search(target, rng, draws)
-    survey = search(target, rng, draws, most_climbs=24)
-    if len(survey.leading(_CLEAR_LEAD_NATS)) == 1 and survey.is_complete:
+    survey = search(target, rng, draws, 24 if target.is_quick else MOST_CLIMBS)
+    if len(starts := leads(target, survey)):
+        survey = with_starts(target, survey, starts)
+    is_clear = len(survey.leading(_CLEAR_LEAD_NATS)) == 1 and survey.is_complete
+    if is_clear or not target.is_quick:
         return target, survey
     thorough = target.thorough()
     again = search(thorough, rng, min(draws, 4096), most_climbs=96)
-    return thorough, with_starts(
-        thorough, again, np.array([mode.point for mode in survey.modes[:8]])
-    )
+    known = np.array([mode.point for mode in survey.modes[: 8 + len(starts)]])
+    return thorough, with_starts(thorough, again, known)
 
 
 def _parametrisations(target: Target, rng: np.random.Generator) -> Iterator[Target]:

@@ -165,6 +165,12 @@ class Target:
             changed |= compression.refine(log_intensity, tolerance)
         return changed
 
+    def resolve(self, spectrum: str, positions: np.ndarray, widths: np.ndarray) -> None:
+        """Make a spectrum's compressed events fine enough for peaks that no point has shown yet."""
+        if spectrum in self._compressions:
+            self._compressions[spectrum].resolve(positions, widths)
+            self._forget("density", "reference")
+
     def sharpen_everywhere(self) -> None:
         for compression in self._compressions.values():
             compression.refine_everywhere()

@@ -9,9 +9,8 @@ import numpy as np
 from bayeslogic.spectrum.data import Counts, Events, Measurements
 from bayeslogic.spectrum.rounding import histogram
 
-_BINS = 4096
 # A box four sigmas wide, less the mean of its two neighbours, holds this share of a Gaussian.
-_BOX_SIGMAS, _BOX_SHARE = 4.0, 0.92
+BOX_SIGMAS, BOX_SHARE = 4.0, 0.92
 
 
 class Bump(NamedTuple):
@@ -34,10 +33,10 @@ class Profile:
     has_dips: bool
 
     @classmethod
-    def of(cls, data: Events | Counts | Measurements) -> "Profile":
+    def of(cls, data: Events | Counts | Measurements, bins: int = 4096) -> "Profile":
         if not isinstance(data, Measurements):
-            bins = histogram(data, _BINS) if isinstance(data, Events) else data
-            return cls(bins.lower, bins.upper, bins.counts, bins.counts + 0.1, has_dips=False)
+            cells = histogram(data, bins) if isinstance(data, Events) else data
+            return cls(cells.lower, cells.upper, cells.counts, cells.counts + 0.1, has_dips=False)
         edges = np.concatenate([data.range[:1], (data.x[1:] + data.x[:-1]) / 2, data.range[1:]])
         noise, widths = scatter(data) if data.sigma is None else data.sigma, np.diff(edges)
         return cls(edges[:-1], edges[1:], data.y * widths, (noise * widths) ** 2, has_dips=True)
@@ -74,14 +73,14 @@ class Profile:
 
         at = find_peaks(sigmas, height=1.5, distance=size)[0]
         centres = (self.lower[at + size] + self.upper[at + 2 * size - 1]) / 2
-        columns = excess[at] / _BOX_SHARE, centres, length[at] / _BOX_SIGMAS, sigmas[at]
+        columns = excess[at] / BOX_SHARE, centres, length[at] / BOX_SIGMAS, sigmas[at]
         return list(map(Bump, *columns))
 
     def best_between(self, low: float, high: float) -> Bump:
         """The most significant bump that fits in an interval, or else a faint one in its middle."""
         faint = Bump(np.sqrt(self.variances.mean()), (low + high) / 2, (high - low) / 20, 0.0)
         # A box that overhangs the interval may owe its excess to a stronger line next door.
-        room = _BOX_SIGMAS / 2
+        room = BOX_SIGMAS / 2
         inside = (
             b for b in self.bumps if low + room * b.width < b.position < high - room * b.width
         )

@@ -102,6 +102,19 @@ class Compression:
         self._keep_reference_finer()
         return changed
 
+    def resolve(self, positions: np.ndarray, widths: np.ndarray) -> None:
+        """Split panels until peaks of these widths could not hide between their points."""
+        while True:
+            panels = self._panels
+            used = panels.frontier(self._split)
+            lower, upper = panels.lower[used, None], panels.upper[used, None]
+            is_near = (lower < positions + 3 * widths) & (upper > positions - 3 * widths)
+            is_coarse = (is_near & (upper - lower > 4 * widths)).any(axis=1)
+            if not len(coarse := used[is_coarse & (panels.left[used] >= 0)]):
+                return
+            self._split[coarse] = True
+            self._keep_reference_finer()
+
     def refine_everywhere(self) -> None:
         """Halve every working panel: for posteriors so diffuse that no few draws cover them."""
         self._split[self._panels.frontier(self._split)] = True

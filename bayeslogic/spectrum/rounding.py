@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeslogic.spectrum.data import Counts, Events
+from bayeslogic.threads import in_slices
 
 _SAMPLE = 4096
 _TELLING_TIES = 5
@@ -59,4 +60,15 @@ def histogram(events: Events, bins: int) -> Counts:
 
 def _counted(pieces: list[np.ndarray], values: np.ndarray) -> np.ndarray:
     """The counts in each piece's bins, with an empty bin for each gap."""
-    return np.concatenate([np.append(np.histogram(values, edges)[0], 0) for edges in pieces])[:-1]
+
+    def count(rows: slice) -> np.ndarray:
+        return np.concatenate([np.append(_in_bins(values[rows], each), 0) for each in pieces])[:-1]
+
+    return np.sum(in_slices(count, len(values), least=100_000), axis=0)
+
+
+def _in_bins(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    # Given edges, NumPy searches for every one of them in each block of values.
+    if len(edges) > 8192 and np.array_equal(edges, np.linspace(edges[0], edges[-1], len(edges))):
+        return np.histogram(values, len(edges) - 1, (edges[0], edges[-1]))[0]
+    return np.histogram(values, edges)[0]

@@ -22,6 +22,10 @@ from bayeslogic.spectrum.likelihood import EventSlots
 
 type SpectrumData = Events | Counts | Measurements
 
+PEAKS = "peaks/"
+"""Before a spectrum's name, the gauge of its peaks. The name alone is that of its log intensity."""
+_MOST_MOVED_PEAKS = 6
+
 
 class Spectrum:
     """Add the likelihood of a spectrum to the enclosing model.
@@ -69,9 +73,11 @@ class Spectrum:
             accuracy.check_under_prior(name, self.doubts)
         self.slots: EventSlots | None = None
         self.sigma: TensorVariable | None = None
-        conditions, gauge = intensity.conditions, None
+        conditions, gauges = intensity.conditions, {}
+        if 0 < len(peaks := intensity.peaks) <= _MOST_MOVED_PEAKS:
+            gauges[PEAKS] = pt.stack(peaks)
         if isinstance(observed, Events):
-            logp, self.slots, gauge = likelihood.of_events(intensity, observed)
+            logp, self.slots, gauges[""] = likelihood.of_events(intensity, observed)
             if intensity.may_vanish:
                 logp = pt.switch(logp > LOG_OF_ZERO / 1e20, logp, -np.inf)
             if intensity.may_be_negative:
@@ -90,7 +96,7 @@ class Spectrum:
         """What must hold for the likelihood to be above zero."""
         if conditions:
             logp = pt.switch(reduce(pt.and_, conditions), logp, -np.inf)
-        annotate(Likelihood(name, logp), self, gauge)
+        annotate(Likelihood(name, logp), self, gauges)
 
 
 def spectra_of(blueprint: Blueprint) -> dict[str, Spectrum]:

@@ -1,0 +1,96 @@
+"""Starting points that put a spectrum's peaks on the narrow bumps in its data."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from bayeslogic.engines.modes import Survey
+from bayeslogic.inference.target import Target
+from bayeslogic.spectrum.needles import needles
+from bayeslogic.spectrum.spectrum import PEAKS, SpectrumData, spectra_of
+
+type Peak = Callable[[np.ndarray], np.ndarray]
+"""Points to rows of one peak's (yield, position, width)."""
+
+_UNRIVALLED_SIGMAS = 40.0
+"""A bump that could rival so strong a peak shows in the search's own histogram."""
+_LIGHTEST_NATS = 8.0
+_MOST_FOR_EACH_PEAK = 8
+_STEPS = 14
+
+
+def leads(target: Target, survey: Survey) -> np.ndarray:
+    """The leading mode with one peak moved, for each bump that may matter.
+
+    The compressed events are made fine enough to show those bumps.
+    """
+    found = [np.empty((0, target.size))]
+    for name, spectrum in spectra_of(target.blueprint).items():
+        if PEAKS + name not in target.blueprint.gauges:
+            continue
+        table = partial(target.rough.density.gauge, PEAKS + name)
+        for index in range(table(survey.modes[0].point[None]).shape[1]):
+            peak = partial(_row, table, index)
+            points = _of_peak(target, survey, peak, spectrum.data)
+            if len(points):
+                target.resolve(name, *peak(points)[:, 1:].T)
+                found.append(points)
+    return np.vstack(found)
+
+
+def _row(table: Callable[[np.ndarray], np.ndarray], index: int, points: np.ndarray) -> np.ndarray:
+    return table(points)[:, index]
+
+
+def _of_peak(target: Target, survey: Survey, peak: Peak, data: SpectrumData) -> np.ndarray:
+    mode, none = survey.modes[0], np.empty((0, target.size))
+    now, *nearby = peak(mode.outline(0.01))
+    error = np.linalg.norm(np.array(nearby)[: target.size, 0] - now[0]) / 0.01
+    held = abs(now[0]) / error if error > 0 else 0.0
+    if held > _UNRIVALLED_SIGMAS or not (bumps := np.array(needles(data))).size:
+        return none
+    _, position, width, sigmas = bumps.T
+    # Rough log odds against where the peak is now. Half of its gain may be chance or prior.
+    merit = sigmas**2 / 2 + np.log(width / np.ptp(data.range)) - held**2 / 4
+    is_known = (abs(position - now[1]) < 2 * now[2]) & (width > now[2] / 4)
+    if not (worthy := (merit > -_LIGHTEST_NATS) & ~is_known).any():
+        return none
+    wanted, merit = bumps[worthy, :3], merit[worthy]
+    points = _moved(peak, mode.point, survey.scale, wanted, np.ptp(data.range))
+    priors = target.rough.gradients(np.vstack([mode.point, points]))[:, 0]
+    merit += np.minimum(priors[1:] - priors[0], 0)
+    reached = peak(points)
+    has_arrived = abs(reached[:, 1] - wanted[:, 1]) < 2 * np.maximum(wanted[:, 2], reached[:, 2])
+    kept: list[int] = []
+    for i in np.argsort(-merit):
+        is_new = all(abs(wanted[i, 1] - wanted[j, 1]) > 3 * wanted[i, 2] for j in kept)
+        if has_arrived[i] and merit[i] > -_LIGHTEST_NATS and is_new:
+            kept.append(i)
+    return points[kept[:_MOST_FOR_EACH_PEAK]]
+
+
+def _moved(
+    peak: Peak, start: np.ndarray, scale: np.ndarray, wanted: np.ndarray, length: float
+) -> np.ndarray:
+    """The points nearest ``start`` at which the peak is most like each row of ``wanted``.
+
+    Gauss-Newton steps find them, however the model derives the peak from its unknowns.
+    """
+    points = np.tile(start, (len(wanted), 1))
+    nudges = 1e-6 * np.vstack([0 * scale, np.diag(scale)])
+    size, position, width = wanted.T[:, :, None]
+    with np.errstate(all="ignore"):
+        for _ in range(_STEPS):
+            rows = peak((points[:, None] + nudges).reshape(-1, len(start)))
+            now = rows.reshape(len(points), -1, 3).transpose(2, 0, 1)
+            misses = [
+                np.arcsinh(4 * now[0] / abs(size)) - np.arcsinh(4 * np.sign(size)),
+                100 * (now[1] - position) / length,
+                np.log(now[2] / width),
+            ]
+            miss = np.nan_to_num(np.stack(misses, axis=1), posinf=0, neginf=0)
+            slopes = (miss[:, :, 1:] - miss[:, :, :1]) / 1e-6
+            steps = np.linalg.pinv(slopes, rtol=1e-6) @ miss[:, :, :1]
+            points -= scale * np.clip(steps[:, :, 0], -1, 1)
+    return points
