@@ -20,6 +20,7 @@ from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.compiled.interpret import evaluate
 from bayeslogic.shapes.lines import GaussianLines
 from bayeslogic.spectrum.compression import Compression
+from bayeslogic.spectrum.rounding import histogram
 from bayeslogic.spectrum.spectrum import spectra_of
 
 RANGE = (1.0, 9.0)
@@ -348,3 +349,22 @@ def test_lines_taken_together_equal_their_sum(mean, log_sigma, binned, is_sorted
 def test_refusal(make, message):
     with pytest.raises(bl.InputError, match=message):
         make()
+
+
+@pytest.mark.slow
+def test_pymc_samples_the_shapes_that_have_operations_of_our_own():
+    places, rng = [1.0, 3.0, 5.0, 7.0], np.random.default_rng(0)
+    lines = [rng.normal(at, 0.1, 100) for at in [*places, 9.0]]
+    events = bl.Events(np.concatenate([*lines, 10 * rng.random(100) ** 0.5]), range=(0, 10))
+    with pm.Model() as model:
+        size, shift = pm.HalfNormal("size", 300), pm.Normal("shift", 0, 0.05)
+        parts = {str(at): size * shapes.Gaussian(at + shift, 0.1) for at in places}
+        parts["voigt"] = size * shapes.Voigt(9 + shift, 0.1, 0.01)
+        parts["function"] = size * shapes.Function(lambda x: x + pt.exp(shift))
+        parts["smeared"] = 1e-3 * shapes.Smeared(shapes.Gaussian(shift + 5, 1), lambda x: 0.5)
+        bl.Spectrum("s", parts, observed=histogram(events, 100))
+    trace = pm.sample(200, tune=200, chains=1, model=model, random_seed=1, progressbar=False)
+    drawn = trace["posterior"]
+    assert float(drawn["size"].mean()) == pytest.approx(100, abs=2)
+    assert float(drawn["size"].std()) == pytest.approx(100 / np.sqrt(600), rel=0.35)
+    assert float(drawn["shift"].mean()) == pytest.approx(0, abs=0.015)

@@ -228,6 +228,17 @@ def test_a_template_with_errors_has_the_evidence_of_its_closed_form():
     assert found.log_z == pytest.approx(truth, abs=4 * found.error + 1e-6)
 
 
+@pytest.mark.parametrize(
+    ("filled", "unseen"), [([20, 60, 20], 0.5), ([1] * 9 + [91], 9.5), ([1] * 60, 20)]
+)
+def test_the_empty_bins_of_a_template_hold_what_its_sample_may_have_missed(filled, unseen):
+    with pm.Model() as model:
+        counts = np.pad(filled, (0, 100 - len(filled)))
+        template = shapes.Template(counts, np.arange(101), errors="poisson", name="true")
+    contents = value(template.contents, {model["true"]: np.ones(100)})
+    assert contents[len(filled) :].sum() == pytest.approx(unseen)
+
+
 def test_two_spectra_share_a_parameter():
     with pm.Model() as model:
         rate = pm.Uniform("rate", 0, 200)

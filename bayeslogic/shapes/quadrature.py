@@ -19,7 +19,7 @@ type Ends = tuple[TensorVariable, TensorVariable]
 CELLS = 32
 FINE_CELLS = 8192
 """The cells of the mesh against which an integral is checked."""
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(10)
+NODES, WEIGHTS = np.polynomial.legendre.leggauss(10)
 _FROM_AN_END = 4.0 ** -np.arange(3, 20)
 
 
@@ -40,7 +40,7 @@ def mesh(ends: Ends, knots: Sequence[TensorLike], cells: int = CELLS) -> TensorV
 def gauss(edges: TensorVariable) -> tuple[TensorVariable, TensorVariable]:
     """Nodes and weights, on a new last axis, for each cell along the last axis of ``edges``."""
     lower, upper = edges[..., :-1, None], edges[..., 1:, None]
-    return lower + (upper - lower) * ((1 + _NODES) / 2), (upper - lower) * (_WEIGHTS / 2)
+    return lower + (upper - lower) * ((1 + NODES) / 2), (upper - lower) * (WEIGHTS / 2)
 
 
 def cell_integrals(f: Curve, edges: TensorVariable) -> TensorVariable:

@@ -13,8 +13,9 @@ from bayeslogic.shapes.backgrounds import Exponential, Uniform
 from bayeslogic.shapes.base import Shape, Span
 from bayeslogic.shapes.formula import Formula
 from bayeslogic.shapes.peaks import Gaussian, Peak
-from bayeslogic.shapes.quadrature import gauss, held, mirrored, where_finite
+from bayeslogic.shapes.quadrature import held, mirrored, where_finite
 from bayeslogic.shapes.resonances import BreitWigner, Voigt
+from bayeslogic.shapes.stencils import stencils
 
 type Resolution = TensorLike | Callable[[TensorVariable], TensorLike]
 type _Spread = Callable[[TensorVariable, TensorVariable], TensorVariable]
@@ -102,20 +103,24 @@ class Convolution(Shape):
         self, spread: _Spread, x: TensorVariable, span: Span, around: np.ndarray = _AROUND
     ) -> TensorVariable:
         """The integral over the true t of the shape times ``spread(x - t, resolution at t)``."""
-        shape, own, column = self._shape, self._own(span), x.ravel()[:, None]
-        near = column + self._resolution(column) * around
-        knots = [pt.second(column, each[None, :]) for each in shape.knots(own)]
-        edges = held(pt.concatenate([near, *knots], axis=1))
-        edges = held(pt.sort(pt.switch(pt.abs(edges) < np.inf, edges, column), axis=1))
-        t, weights = gauss(edges)
+        shape, own, flat = self._shape, self._own(span), x.ravel()
+        knots = pt.concatenate(shape.knots(own) or [np.empty(0)])
+        t, weights, owners = stencils(flat, self._resolution(flat), around, knots)
         # The shape or the resolution may be undefined past the range, as at negative energies.
         middle = (span.low + span.high) / 2
-        is_seen = held(self._resolution(t)) > 0
-        sigma = self._resolution(pt.switch(is_seen, t, middle))
-        weights = pt.switch(is_seen, weights * spread(column[..., None] - t, sigma), 0.0)
-        needed = pt.switch(pt.abs(held(weights)) > 0, t, middle).ravel()
-        heights = where_finite(lambda u: shape.kernel(u, own), needed, middle, 0.0)
-        return pt.sum(weights * heights.reshape(t.shape), axis=(1, 2)).reshape(x.shape, ndim=x.ndim)
+        if self._resolution.is_constant:
+            weights *= spread(flat[owners] - t, self._resolution(middle))
+        else:
+            is_seen = held(self._resolution(t)) > 0
+            sigma = self._resolution(pt.switch(is_seen, t, middle))
+            weights = pt.switch(is_seen, weights * spread(flat[owners] - t, sigma), 0.0)
+        if isinstance(shape, Peak):
+            heights = shape.kernel(t, own)
+        else:
+            needed = pt.switch(pt.abs(held(weights)) > 0, t, middle)
+            heights = where_finite(lambda u: shape.kernel(u, own), needed, middle, 0.0)
+        sums = pt.inc_subtensor(pt.zeros_like(flat)[owners], weights * heights)
+        return sums if x.ndim == 1 else sums.reshape(x.shape, ndim=x.ndim)
 
     def kernel(self, x: TensorVariable, span: Span) -> TensorVariable:
         return pt.maximum(self._folded(_bell, x, span), 1e-300)

@@ -21,8 +21,9 @@ class Template(Shape):
     errors
         For a template made from a finite sample: each content's standard deviation, or "poisson"
         for unweighted entries. The true contents then become unknowns, with gamma priors of that
-        mean and deviation, as in Barlow and Beeston's method. An empty bin counts as half an
-        entry, since a sample cannot show that nothing falls there.
+        mean and deviation, as in Barlow and Beeston's method. A sample cannot show that nothing
+        falls in an empty bin, so each counts as up to half an entry; all together, as no more
+        than the bins with a single entry, and a half.
     name
         The name of those unknowns, which are the true contents over the given ones.
 
@@ -76,7 +77,10 @@ class Template(Shape):
         entries = np.full(len(counts), 0.5)
         entries[filled] = (counts[filled] / deviations[filled]) ** 2
         weight = np.sum(deviations**2) / counts.sum()
-        return pm.Gamma(name, entries, entries) * np.where(filled, counts, weight / 2)
+        # Good and Turing: what a sample missed is about as much as it saw only once.
+        missed = np.sum(entries[filled] < 1.5) + 0.5
+        unseen = weight * min(0.5, missed / max(np.sum(~filled), 1))
+        return pm.Gamma(name, entries, entries) * np.where(filled, counts, unseen)
 
     @property
     def breaks(self) -> np.ndarray:
