@@ -1,6 +1,7 @@
 """Studies: the table, executors, failures, checkpoints and the command line."""
 
 import csv
+import importlib
 import io
 import json
 import os
@@ -230,3 +231,53 @@ def test_the_command_gives_one_table_of_many_files(client, tmp_path, monkeypatch
     with limited_to(1):
         main(command)
     assert json.loads(capsys.readouterr().out)["rows"] == printed
+
+
+COLD_THREADS = """
+from concurrent.futures import ThreadPoolExecutor
+import numpy as np, pandas as pd, pymc as pm
+import bayeslogic as bl
+from bayeslogic.compiled import kernels
+
+def factory(y):
+    with pm.Model() as model:
+        mean = pm.Normal("mean", 0, 1, shape=3)
+        pm.Normal("y", mean if y[0] % 2 else 2 * mean, 1, observed=y)
+    return model
+
+datasets = [np.full(3, float(i)) for i in range(8)]
+with ThreadPoolExecutor(4) as threads:
+    cold = bl.study(factory, datasets, executor=threads, seed=1)
+compiled = kernels.compilations
+with ThreadPoolExecutor(1) as thread:
+    pd.testing.assert_frame_equal(bl.study(factory, datasets, executor=thread, seed=1), cold)
+assert cold["error"].isna().all(), cold["error"]
+exact = [i / 2 if i % 2 else 0.4 * i for i in range(8)]
+np.testing.assert_allclose(cold["mean[0]_mean"], exact, atol=0.07)
+# Two structures, each with at most a kernel of values and one of gradients.
+assert 2 <= compiled == kernels.compilations <= 4, compiled
+"""
+
+
+@pytest.mark.slow
+def test_threads_that_start_with_empty_caches_compile_each_model_once(tmp_path):
+    empty = {"PYTENSOR_FLAGS": f"base_compiledir={tmp_path}"}
+    command = [sys.executable, "-W", "error", "-c", COLD_THREADS]
+    done = subprocess.run(command, env=os.environ | empty, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def test_workers_see_a_modules_globals_as_they_now_are(tmp_path, monkeypatch):
+    (tmp_path / "tunable.py").write_text(
+        "from bayeslogic import models\n"
+        "TRIALS = 10\n"
+        "def factory(heads):\n"
+        "    return models.frequency(heads, TRIALS)\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    tunable = importlib.import_module("tunable")
+    for tunable.TRIALS in (98, 10):
+        with limited_to(2):
+            means = bl.study(tunable.factory, [4, 9])["frequency_mean"]
+        np.testing.assert_allclose(means, np.array([5, 10]) / (tunable.TRIALS + 2), atol=1e-5)
+    del sys.modules["tunable"]

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections import deque
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from functools import lru_cache, partial
 from queue import SimpleQueue
@@ -14,6 +14,7 @@ import loky
 
 from bayeslogic import executors, progress
 from bayeslogic.errors import BayesLogicError, InputError
+from bayeslogic.studies import modules
 from bayeslogic.threads import cores, limited_to
 
 type Row = dict[str, Any]
@@ -37,7 +38,7 @@ def finished(task: Task, jobs: list[Job], executor: Any) -> Iterator[tuple[Job, 
     if executor is not None:
         return _on_given(task, jobs, executors.standard(executor))
     if min(cores(), len(jobs)) > 1:
-        return _on_all_cores(_portable(task), deque(jobs))
+        return _on_all_cores(_portable(partial(_as_here, modules.settings(), task)), deque(jobs))
     return ((job, _attempt(task, job.data, job.seed)) for job in jobs)
 
 
@@ -49,6 +50,11 @@ def _attempt(task: Task, data: Any, seed: int) -> Row:
         return {"error": str(error)}
     except Exception as error:
         return {"error": f"{type(error).__name__}: {error}"}
+
+
+def _as_here(settings: modules.Settings, task: Task, data: Any, seed: int) -> Row:
+    modules.adopt(settings)
+    return task(data, seed)
 
 
 def _portable(task: Task) -> Task:
@@ -138,7 +144,7 @@ def _pool() -> Any:
         timeout=_IDLE_SECONDS,
         env=_ONE_THREAD,
         initializer=_enter,
-        initargs=(os.getcwd(), list(sys.path), max(_edit_times(), default=0)),
+        initargs=(os.getcwd(), list(sys.path), modules.last_edit()),
     )
 
 
@@ -146,16 +152,6 @@ def _enter(folder: str, path: list[str], last_edit: float) -> None:
     """Workers are replaced when the arguments change, so none runs a module's earlier version."""
     os.chdir(folder)
     sys.path[:] = path
-
-
-def _edit_times() -> Iterable[float]:
-    """Of the user's own modules."""
-    libraries = sys.prefix, sys.base_prefix
-    for name, module in list(sys.modules.items()):
-        file = getattr(module, "__dict__", {}).get("__file__")
-        is_own = isinstance(file, str) and not file.startswith(libraries)
-        if is_own and not name.startswith("bayeslogic") and os.path.exists(str(file)):
-            yield os.path.getmtime(str(file))
 
 
 def _unreachable(error: Exception) -> InputError:
