@@ -94,6 +94,8 @@ def test_a_peak_at_the_end_of_its_window_is_called_out():
     explorer = bl.explore(EVENTS, peaks=[(116, 124)], seed=1)
     explorer.state.wait()
     assert "is piled against 124" in explorer._status.value
+    log_odds = explorer.state.odds.log_odds("all peaks", "without peak1")
+    assert f">{np.exp(log_odds) * 8 / 60:.3g} to 1<" in explorer._odds.value
 
 
 def test_a_long_spectrum_is_drawn_by_its_outline(unfitted):

@@ -5,7 +5,9 @@ from scipy import stats
 
 import bayeslogic as bl
 from bayeslogic import models
+from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.compiled.interpret import interpreted
+from bayeslogic.compiled.wording import Wording
 
 REQUIRED = {
     "spectral_fit": lambda: (bl.Events(np.linspace(0.1, 9.9, 50), range=(0, 10)), [5.0]),
@@ -73,3 +75,24 @@ def test_any_number_of_models_and_measurements():
 def test_any_sequence_of_results(results):
     odds = bl.infer(models.diagnostic_test(results=results)).odds("sick")
     assert odds == pytest.approx(0.001 / 0.999 * (0.95 / 0.02) ** 2 * 0.05 / 0.98)
+
+
+@pytest.mark.parametrize(
+    ("declare", "words"),
+    [
+        (
+            lambda: pm.LKJCholeskyCov("x", n=3, eta=2, sd_dist=pm.Exponential.dist(4, shape=3)),
+            "LKJCholeskyCov(n=3, eta=2, sd_dist=Exponential(lam=4))",
+        ),
+        (
+            lambda: pm.Truncated("x", pm.Gamma.dist(2, 3), 1, 5),
+            "Truncated(Gamma(alpha=2, beta=3), lower=1, upper=5)",
+        ),
+        (lambda: pm.NegativeBinomial("x", mu=3, alpha=2), "NegativeBinomial(n=2, p=0.4)"),
+        (lambda: pm.Triangular("x", 0, 1, 0.3), "Triangular(lower=0, c=0.3, upper=1)"),
+    ],
+)
+def test_a_prior_is_worded_as_its_constructor_takes_it(declare, words):
+    with pm.Model() as model:
+        declare()
+    assert Wording(Blueprint.of(model)).priors()["x"] == words

@@ -93,7 +93,7 @@ def test_nothing_is_overwritten_or_left_half_written(path, monkeypatch):
         draft.write_text("half")
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(xr.DataTree, "to_netcdf", fill_the_disk)
+    monkeypatch.setattr(xr.Dataset, "to_netcdf", fill_the_disk)
     with pytest.raises(bl.InputError, match="No space"):
         full().save(path, overwrite=True)
     assert path.read_text() == "precious"

@@ -1,10 +1,16 @@
 """A model's log terms as graphs of its own random variables, and its discrete supports."""
 
+from functools import lru_cache
+
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.logprob.abstract import _logprob
+from pytensor.graph import Apply
 from pytensor.graph.replace import graph_replace
-from pytensor.tensor import TensorVariable
+from pytensor.graph.traversal import toposort
+from pytensor.tensor import TensorType, TensorVariable
+from pytensor.tensor.random.basic import BernoulliRV, CategoricalRV
 from pytensor.tensor.random.op import RandomVariable
 
 from bayeslogic.compiled.blueprint import Blueprint
@@ -25,7 +31,7 @@ def natural_terms(blueprint: Blueprint) -> dict[str, TensorVariable]:
     standard distributions takes a time proportional to its size.
     """
     named = {**blueprint.free, **blueprint.observed}
-    terms = {name: pm.logp(rv, rv) for name, rv in named.items() if _is_standard(rv)}
+    terms = {name: _term(rv) for name, rv in named.items() if _is_standard(rv)}
     if others := [name for name in named if name not in terms]:
         values = {name: rv.type(name) for name, rv in blueprint.free.items()}
         derived = blueprint.log_terms(values, {})
@@ -34,6 +40,26 @@ def natural_terms(blueprint: Blueprint) -> dict[str, TensorVariable]:
         terms.update(zip(others, graphs, strict=True))
     potentials = {**blueprint.constraints, **blueprint.unmarked, **blueprint.likelihoods}
     return {name: terms[name] for name in named} | potentials
+
+
+def _term(rv: TensorVariable) -> TensorVariable:
+    """A network has hundreds of like terms, and copying one is far quicker than building it."""
+    op = rv.owner.op
+    if type(op) not in (BernoulliRV, CategoricalRV):
+        return pm.logp(rv, rv)
+    [p] = op.dist_params(rv.owner)
+    blanks, nodes = _pattern(op, rv.type, p.type)
+    new = dict(zip(blanks, (rv, p), strict=True))
+    for node in nodes:
+        copy = node.clone_with_new_inputs([new.get(each, each) for each in node.inputs])
+        new.update(zip(node.outputs, copy.outputs, strict=True))
+    return new[nodes[-1].outputs[0]]
+
+
+@lru_cache(64)
+def _pattern(op: RandomVariable, *types: TensorType) -> tuple[list[TensorVariable], list[Apply]]:
+    value, p = blanks = [each() for each in types]
+    return blanks, list(toposort([_logprob(op, [value], None, None, p)]))
 
 
 def _is_standard(rv: TensorVariable) -> bool:

@@ -25,6 +25,21 @@ _PARAMETERS = {
     "reciprocal": "lower upper knee",
     "bounded_lognormal": "lower upper median spread",
     "categorical": "p",
+    "negative_binomial": "n p",
+    "triangular": "lower c upper",
+    "halfstudentt": "nu sigma",
+    "skewnormal": "mu sigma alpha",
+    "vonmises": "mu kappa",
+    "wald": "mu lam alpha",
+    "multivariate_normal": "mu cov",
+    "interpolated": "x_points pdf_points -",
+    "lkjcorr": "n eta",
+    "LKJCholeskyCov": "n eta sd_dist",
+    "ZeroSumNormal": "sigma -",
+    "RandomWalk": "init_dist innovation_dist steps",
+    "AR": "rho sigma init_dist steps",
+    "Censored": "dist lower upper",
+    "Mixture": "w comp_dists",
 }
 _LONGEST_LIST = 8
 
@@ -50,15 +65,20 @@ class Wording:
         return words
 
     def _law(self, rv: TensorVariable) -> str:
-        op = rv.owner.op
-        title = getattr(op, "_print_name", [type(op).__name__.removesuffix("RV")])[0]
-        if title == "Unknown":
-            title = type(op).__name__.removesuffix("RV")
+        op, inputs = rv.owner.op, rv.owner.inputs
+        if base := getattr(op, "base_rv_op", None):
+            # A truncation takes the inputs of its distribution, and then its own bounds.
+            whole = self._law(base.make_node(*inputs[:-2]).outputs[-1])
+            lower, upper = map(self._argument, inputs[-2:])
+            return f"Truncated({whole}, lower={lower}, upper={upper})"
+        title = getattr(op, "_print_name", ["Unknown"])[0]
+        if title == "Unknown" or title.startswith("_"):
+            title = type(op).__name__.removesuffix("RV").lstrip("_")
         if getattr(op, "extended_signature", "") is None:
-            parameters = [each for each in rv.owner.inputs if isinstance(each, TensorVariable)]
+            parameters = [each for each in inputs if isinstance(each, TensorVariable)]
         else:
             parameters = op.dist_params(rv.owner)
-        labels = _PARAMETERS.get(op.name, "").split()
+        labels = _PARAMETERS.get(op.name or title, "").split()
         if len(labels) != len(parameters):
             return f"{title}({', '.join(map(self._argument, parameters))})"
         arguments = {
@@ -87,8 +107,8 @@ class Wording:
             names = sorted({self._names[each] for each in sources if each in self._names})
             return f"f({', '.join(names)})"
         value = self._program.run([graph], {})[0][0][0]
-        if not value.ndim:
-            return f"{value:.7g}"
+        if value.size == 1:
+            return f"{value.item():.7g}"
         if value.ndim == 1 and value.size <= _LONGEST_LIST:
             return f"[{', '.join(f'{each:.6g}' for each in value)}]"
         return f"<{' x '.join(map(str, value.shape))} values>"

@@ -82,7 +82,8 @@ def scan(
             for half in pairwise(np.linspace(*crowded, 3).tolist()):
                 found[half] = weigh([half], priors)
     rows = [[*cell, each.log_z - none.log_z, each.error] for cell, each in sorted(found.items())]
-    return Scan(Scan.table_of(rows), none.error, data.label, data.unit, priors=words, seed=seed)
+    table, fit = Scan.table_of(rows), dict(max(found.values(), key=lambda e: e.log_z).goodness)
+    return Scan(table, none.error, data.label, data.unit, priors=words, seed=seed, goodness=fit)
 
 
 def _crowded(found: dict[tuple[float, float], Evidence]) -> tuple[float, float] | None:

@@ -16,15 +16,13 @@ from .digits import exponential
 from .display import Block, Summarised, Summary, check_notes, log_number
 from .estimates import Estimate, odds_from_log
 from .evidence import Evidence
+from .odds import in_words, strength
 from .posterior import Posterior
 from .sensitivity import Sensitivity
 from .spectra import p_in_words
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-# Words for odds of at least 150, 20 and 3 to 1: the steps of Kass and Raftery's scale.
-STRENGTHS = {150: "very strongly", 20: "strongly", 3: "moderately"}
 
 
 @dataclass(repr=False, eq=False)
@@ -234,10 +232,9 @@ class Comparison(Summarised):
             return f"{best!r} is the only possible model of those given."
         log_odds = self.log_odds(best, others[0])
         rival = f"{others[0]!r}{', the next best' if len(others) > 1 else ''}"
-        figures = f"odds {exponential(log_odds)} to 1 (ln odds {log_odds!r})"
-        for threshold, strength in STRENGTHS.items():
-            if log_odds >= math.log(threshold):
-                return f"{best!r} is {strength} favoured over {rival}: {figures}."
+        figures = f"odds {in_words(log_odds)} (ln odds {log_odds!r})"
+        if firmly := strength(log_odds):
+            return f"{best!r} is {firmly} favoured over {rival}: {figures}."
         return f"There is little to choose between {best!r} and {rival}: {figures}."
 
 

@@ -25,6 +25,7 @@ _CHECKS = {
     "divergences": "divergences {:.0f}",
     "modes": "modes {:.0f}",
     "pareto_k": "Pareto k {:.2f}",
+    "tempering_gap": "tempering gap {:z.2f}",
 }
 
 

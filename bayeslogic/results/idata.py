@@ -35,10 +35,10 @@ def group(
     # A dimension cannot share its name with a variable, nor appear twice in one.
     taken = {*arrays, *_SAMPLE}
     sample = tuple(f"{dim}_" if dim in arrays else dim for dim in leading)
-    named = {}
+    named, coords = {}, {}
     for name, array in arrays.items():
         variable = variables.get(name, Variable())
-        dims, coords = list(sample), {}
+        dims = list(sample)
         for axis in range(np.ndim(array) - len(leading)):
             dim = variable.dims[axis] if axis < len(variable.dims) else None
             dims.append(
@@ -46,9 +46,10 @@ def group(
             )
             if known := labels(variable, axis):
                 coords[dims[-1]] = _flat(known)
-        ranges = {dim: np.arange(size) for dim, size in zip(sample, np.shape(array), strict=False)}
-        named[name] = xr.DataArray(array, dims=dims, coords=ranges | coords)
-    return xr.Dataset(named, attrs={"inference_library": "bayeslogic"})
+        coords |= {dim: np.arange(n) for dim, n in zip(sample, np.shape(array), strict=False)}
+        named[name] = dims, array
+    # Coordinates first, or netCDF must unlink every variable from them and link it again.
+    return xr.Dataset(coords=coords, attrs={"inference_library": "bayeslogic"}).assign(named)
 
 
 def _flat(known: list[object]) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,11 +13,14 @@ from scipy.special import logsumexp, softmax
 from .digits import aligned, exponential
 from .display import Block, Summarised, Summary, log_number
 from .estimates import Estimate, odds_from_log
+from .odds import in_words, verdict
+from .spectra import judged
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_PLACES = 5
+_LOCAL_ODDS = "Local odds hold only for a line whose place was predicted before seeing the data."
 
 
 @dataclass(repr=False, eq=False)
@@ -32,6 +35,8 @@ class Scan(Summarised):
         there, if there is one.
     common_error
         The error of the evidence for no line, which all rows share.
+    goodness
+        Of the fit with the line at its best place, as ``Evidence`` has it.
     """
 
     table: pd.DataFrame
@@ -41,6 +46,7 @@ class Scan(Summarised):
     _: KW_ONLY
     priors: Mapping[str, str]
     seed: int
+    goodness: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
     @staticmethod
     def table_of(rows: Sequence[Sequence[float]]) -> pd.DataFrame:
@@ -75,14 +81,15 @@ class Scan(Summarised):
             for a, b, log, error, _ in tops.nlargest(_MOST_PLACES, "log_odds").to_numpy()
         ]
         span = f"{table.lower.min():.6g} to {table.upper.max():.6g} {self.unit}".strip()
+        said, alarms = judged(self.goodness)
         return Summary(
-            f"The odds for a line anywhere from {span} are {self.odds!r} to 1 "
+            f"A line anywhere from {span} is {verdict(log_odds)}: odds {in_words(log_odds)} "
             f"(ln odds {log_number(log_odds, log_odds.error)}, seed {self.seed}).",
             [
                 Block(("best places", "local odds", "ln odds"), rows),
                 Block(("variable", "prior"), list(self.priors.items())),
             ],
-            ["Local odds hold only for a line whose place was predicted before seeing the data."],
+            [*said, _LOCAL_ODDS],
             table,
             {
                 "log_odds": float(log_odds),
@@ -91,7 +98,9 @@ class Scan(Summarised):
                 "steps": table.to_dict("list"),
                 "priors": self.priors,
                 "seed": self.seed,
+                "spectra": self.goodness,
             },
+            alarms,
         )
 
     def plot(self) -> "Figure":

@@ -28,8 +28,7 @@ def save(result: Result, path: str | os.PathLike[str], overwrite: bool = False) 
     _check_target(target, overwrite)
     groups: Groups = {}
     record = pack(result, groups)
-    tree = xr.DataTree.from_dict({name: _renamed(g, _escape) for name, g in groups.items()})
-    tree.attrs = {
+    attrs = {
         "bayeslogic_format": FORMAT_VERSION,
         "bayeslogic_result": json.dumps(record, default=_plain),
         "library_versions": json.dumps({name: version(name) for name in _LIBRARIES}),
@@ -37,7 +36,7 @@ def save(result: Result, path: str | os.PathLike[str], overwrite: bool = False) 
     try:
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".saving-") as folder:
             draft = Path(folder, "result.nc")
-            tree.to_netcdf(draft, engine="h5netcdf", encoding=_encoding(tree))
+            _write(draft, attrs, groups)
             with draft.open("rb+") as written:
                 os.fsync(written.fileno())
             _check_target(target, overwrite)
@@ -92,15 +91,20 @@ def _check_format(source: Path, found: int | None) -> None:
         )
 
 
-def _encoding(tree: xr.DataTree) -> dict[str, Any]:
+def _write(path: Path, attrs: dict[str, Any], groups: Groups) -> None:
+    """Group by group: a DataTree writes coordinates last, in a time quadratic in the variables."""
+    xr.Dataset(attrs=attrs).to_netcdf(path, engine="h5netcdf")
+    for name, group in groups.items():
+        safe = _renamed(group, _escape)
+        safe.to_netcdf(path, "a", group=name, engine="h5netcdf", encoding=_encoding(safe))
+
+
+def _encoding(group: xr.Dataset) -> dict[Any, Any]:
     """Compression, and checksums so that a damaged number is refused and not believed."""
     return {
-        node.path: {
-            name: {"zlib": True, "complevel": 1, "fletcher32": True}
-            for name, array in node.variables.items()
-            if array.ndim and array.size and array.dtype.kind in "biuf"
-        }
-        for node in tree.subtree
+        name: {"zlib": True, "complevel": 1, "fletcher32": True}
+        for name, array in group.variables.items()
+        if array.ndim and array.size and array.dtype.kind in "biuf"
     }
 
 

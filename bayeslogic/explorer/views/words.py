@@ -7,9 +7,8 @@ from bayeslogic.errors import BayesLogicError
 from bayeslogic.explorer.settings import Settings
 from bayeslogic.explorer.spectrum import ALL_PEAKS
 from bayeslogic.explorer.state import COMPILING, Shown, Snapshot
-from bayeslogic.results.comparison import STRENGTHS, Comparison
-from bayeslogic.results.digits import exponential
 from bayeslogic.results.display import Block, Summary
+from bayeslogic.results.odds import in_words, verdict
 
 
 def hint(text: str) -> str:
@@ -64,19 +63,21 @@ def odds(snapshot: Snapshot[Settings]) -> str:
         return ""
     if isinstance(found, Exception):
         return alarm("No odds.", found)
-    rows = [
-        (f"peak{i + 1}", str(peak), *(_odds_cells(found, rival) if found else ["…"] * 3))
-        for i, (peak, rival) in enumerate(zip(settings.choice.peaks, settings.rivals, strict=True))
-    ]
-    return Block(("peak", "near", "odds that it is there", "ln odds", "verdict"), rows).html()
+    choice, span = settings.choice, settings.sketch.range
+    rows = []
+    peaks = zip(choice.peaks, choice.windows(span), settings.rivals, strict=True)
+    for number, (peak, (low, high), rival) in enumerate(peaks, 1):
+        share = None if "position" in peak.priors else (high - low) / (span[1] - span[0])
+        cells = _odds_cells(found.log_odds(ALL_PEAKS, rival), share) if found else ["…"] * 4
+        rows.append((f"peak{number}", str(peak), *cells))
+    header = "peak", "near", "odds that it is there", "ln odds", "verdict", "if found by eye"
+    return Block(header, rows).html()
 
 
-def _odds_cells(comparison: Comparison, rival: str) -> tuple[str, str, str]:
-    log_odds = comparison.log_odds(ALL_PEAKS, rival)
-    size, side = exponential(abs(log_odds)), "favoured" if log_odds > 0 else "disfavoured"
-    reached = [word for least, word in STRENGTHS.items() if abs(log_odds) >= math.log(least)]
-    verdict = f"{reached[0]} {side}" if reached else "undecided"
-    return f"{size} to 1" if log_odds > 0 else f"1 to {size}", repr(log_odds), verdict
+def _odds_cells(log_odds: float, share: float | None) -> list[str]:
+    """The eye searched the whole range, of which the peak's window is only ``share``."""
+    by_eye = "" if share is None else in_words(log_odds + math.log(share))
+    return [in_words(log_odds), repr(log_odds), verdict(log_odds), by_eye]
 
 
 def pins(snapshot: Snapshot[Settings]) -> str:
@@ -92,8 +93,8 @@ def pins(snapshot: Snapshot[Settings]) -> str:
         return "".join([*parts, alarm("No odds.", found)])
     if found:
         summary = found.summary()
-        verdict = f"<p><b>{escape(summary.verdict)}</b></p>{_alarms(summary)}"
-        return "".join([*parts, verdict, summary.blocks[0].html()])
+        lead = f"<p><b>{escape(summary.verdict)}</b></p>{_alarms(summary)}"
+        return "".join([*parts, lead, summary.blocks[0].html()])
     is_enough = len(settings.comparable) > 1
     todo = "Weighing them…" if is_enough else "Pin two or more fits of one range to compare them."
     return "".join([*parts, hint(todo)])

@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
+from bayeslogic.results.odds import in_words
 from bayeslogic.results.peaks import Peaks
 from bayeslogic.results.scan import Scan
 
@@ -18,13 +19,18 @@ def plot_scan(scan: Scan) -> Figure:
     gaps = 2 + 2 * np.flatnonzero(x[2::2] > x[1:-1:2])
     x, y = np.insert(x, gaps, np.nan), np.insert(y, gaps, np.nan)
     axes.fill_between(x, y, color=BLUE, alpha=0.15, linewidth=0)
-    axes.plot(x, y, color=BLUE, label="a line at this place")
-    axes.axhline(scan.log_odds, color=ORANGE, linestyle="--", label="a line anywhere")
+    axes.plot(x, y, color=BLUE, label="local: a line predicted at this place")
+    anywhere = f"global: a line anywhere, {in_words(scan.log_odds)}"
+    axes.axhline(scan.log_odds, color=ORANGE, linestyle="--", label=anywhere)
     axes.axhline(0, color=GREY, lw=0.8)
     if np.nanmax(np.abs(y)) > 50:
         axes.set_yscale("symlog", linthresh=10)
+    elif np.nanmax(np.abs(y)) < 12:
+        ticks = np.log(10) * np.arange(-5, 6)
+        right = axes.secondary_yaxis("right", ylabel="odds")
+        right.set_yticks(ticks, [in_words(each) for each in ticks])
     unit = f" ({scan.unit})" if scan.unit else ""
-    axes.set(xlabel=literal((scan.label or "x") + unit), ylabel="ln odds against no line")
+    axes.set(xlabel=literal((scan.label or "x") + unit), ylabel="ln odds, line to no line")
     axes.ticklabel_format(axis="x", useOffset=False)
     axes.margins(x=0)
     legend_above(axes)

@@ -82,7 +82,9 @@ def vertical_scale(data: Any, prediction: xr.Dataset) -> tuple[float, str]:
     # Bins that a calibration or rounded data make a little uneven are scaled to their mean width.
     if np.ptp(widths) > 0.2 * widths.mean():
         return 1.0, f"{kind.capitalize()} / {data.unit or 'unit of ' + (data.label or 'x')}"
-    return float(widths.mean()), f"{kind.capitalize()} / {widths.mean():.3g} {data.unit}".strip()
+    width = float(widths.mean())
+    per = f"{width:.3g} {data.unit}" if data.unit else f"bin of width {width:.3g}"
+    return width, f"{kind.capitalize()} / {per}"
 
 
 def data_points(prediction: xr.Dataset, scale: float) -> tuple[np.ndarray, np.ndarray]:
