@@ -1,5 +1,7 @@
 """Where to start the search among many or very narrow peaks. A start is no part of the prior."""
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
 
 from bayeslogic.spectrum.bumps import Profile
@@ -10,13 +12,22 @@ FEW_PEAKS = 3
 _FINDABLE = 300
 """Climbs from the prior find a peak in a window of up to so many of its widths."""
 
+_profiles: WeakKeyDictionary[SpectrumData, Profile] = WeakKeyDictionary()
+
+
+def profile_of(data: SpectrumData) -> Profile:
+    """Kept with its bumps, since rival models of the same data all look for them."""
+    if data not in _profiles:
+        _profiles[data] = Profile.of(data)
+    return _profiles[data]
+
 
 def starts(data: SpectrumData, windows: list[tuple[float, float]]) -> dict[str, float]:
     """Rough values by name; none where the search does well without them."""
     is_few = len(windows) <= FEW_PEAKS
     if is_few and (not windows or isinstance(data, Events) or len(data) < _FINDABLE):
         return {}
-    profile = Profile.of(data)
+    profile = profile_of(data)
     bumps = [profile.best_between(*window) for window in windows]
     pairs = zip(bumps, windows, strict=True)
     if is_few and not any(b.sigmas > 5 and np.ptp(w) > _FINDABLE * b.width for b, w in pairs):

@@ -19,6 +19,7 @@ from bayeslogic.explorer.choice import Choice, Peak
 from bayeslogic.explorer.factory import FactoryState
 from bayeslogic.explorer.priors import FAMILIES, Prior
 from bayeslogic.explorer.spectrum import SpectrumState
+from bayeslogic.explorer.views.chart import Chart
 from bayeslogic.spectrum.rounding import histogram
 
 SPECTRUM = Path(__file__).parents[1] / "examples" / "spectrum.csv"
@@ -96,6 +97,10 @@ def test_a_peak_at_the_end_of_its_window_is_called_out():
     assert "is piled against 124" in explorer._status.value
     log_odds = explorer.state.odds.log_odds("all peaks", "without peak1")
     assert f">{np.exp(log_odds) * 8 / 60:.3g} to 1<" in explorer._odds.value
+
+
+def test_the_charts_own_module_is_small_enough_to_load_in_time():
+    assert len(Chart._esm) < 10_000
 
 
 def test_a_long_spectrum_is_drawn_by_its_outline(unfitted):
@@ -237,6 +242,17 @@ def test_very_many_events_are_binned_for_the_preview_alone(monkeypatch, step):
     assert chosen.data.difference(events.restrict((90, 150))) is None
     assert chosen.sketch.intervals.tolist() == [[100, 120], [130, 150]]
     assert chosen.sketch.difference(histogram(chosen.data, 150)) is None
+
+
+def test_very_many_bins_are_merged_for_the_preview_but_not_under_a_line():
+    counts = 20 + 400 * (abs(np.arange(8000) - 5000) < 3)
+    data = bl.Counts(counts).restrict(exclude=(1000, 1500))
+    merged = selection.Source(data, {}, {}).select(None).merged([(4000, 6000)])
+    assert len(merged) < 200
+    assert merged.intervals.tolist() == data.intervals.tolist()
+    bins = zip(merged.lower, merged.upper, strict=True)
+    assert merged.counts.tolist() == [data.restrict(ends).counts.sum() for ends in bins]
+    assert np.sum(merged.counts == 420) == 5
 
 
 def test_pins_of_another_range_are_other_data(unfitted):

@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -12,16 +12,19 @@ import numpy as np
 from bayeslogic.errors import InputError, unknown_name
 from bayeslogic.explorer import script
 from bayeslogic.explorer.choice import Interval
+from bayeslogic.models._spectral_starts import profile_of
 from bayeslogic.results.evidence import Evidence
 from bayeslogic.spectrum.data import Counts, Events
 from bayeslogic.spectrum.data.ranges import as_intervals
+from bayeslogic.spectrum.prediction import USUAL_BINS, keep_histogram
 from bayeslogic.spectrum.readers import read_spectrum
 from bayeslogic.spectrum.rounding import histogram
 from bayeslogic.spectrum.spectrum import SpectrumData, check_data
 
 MANY_EVENTS = 300_000
 """With more, even one pass over them would hold up the preview."""
-_SKETCH_BINS = 150
+MANY_BINS = 1000
+_REACH, _BINS_A_PEAK = 5, 40
 _MOST_EVIDENCES = 12
 _TELLING_SAMPLE = 10_000
 
@@ -51,7 +54,24 @@ class Selection:
     def data(self) -> SpectrumData:
         if type(self.sketch) is type(self.whole):
             return self.sketch
-        return _restricted(self.whole, self.range)
+        events = _restricted(self.whole, self.range)
+        assert isinstance(events, Events) and isinstance(self.sketch, Counts)
+        keep_histogram(events, USUAL_BINS, self.sketch)
+        return events
+
+    def merged(self, windows: Sequence[Interval]) -> SpectrumData:
+        """The sketch; if it has very many bins, with them merged away from each window's bump."""
+        data = self.sketch
+        if not isinstance(data, Counts) or len(data) <= MANY_BINS:
+            return data
+        edges = data.edges
+        is_kept = np.isin(edges, data.intervals)
+        is_kept[:: len(edges) // USUAL_BINS] = True
+        for bump in (profile_of(data).best_between(*window) for window in windows):
+            near = np.flatnonzero(abs(edges - bump.position) < _REACH * bump.width)
+            is_kept[near[:: 1 + len(near) // _BINS_A_PEAK]] = True
+        below = np.append(0, data.counts.cumsum())[np.searchsorted(data.lower, edges[is_kept])]
+        return Counts(np.diff(below), edges[is_kept], data.intervals)
 
 
 class Source:
@@ -93,7 +113,7 @@ class Source:
         # A sample is enough to lay the bins out, and the sorted values count themselves.
         sample = copy.copy(events)
         sample.values = events.values[:: 1 + len(events) // _TELLING_SAMPLE]
-        bins = histogram(sample.restrict(range), _SKETCH_BINS)
+        bins = histogram(sample.restrict(range), USUAL_BINS)
         is_end = np.isin(bins.edges, bins.intervals[:, 1])
         cuts = np.where(is_end, np.nextafter(bins.edges, np.inf), bins.edges)
         below = np.searchsorted(self._sorted, cuts)

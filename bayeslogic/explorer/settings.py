@@ -42,6 +42,11 @@ class Settings:
     def sketch_model(self) -> pm.Model:
         return self.choice.model(self.sketch)
 
+    @property
+    def preview_model(self) -> pm.Model:
+        data = self.selection.merged(self.choice.windows(self.sketch.range))
+        return self.sketch_model if data is self.sketch else self.choice.model(data)
+
     @cached_property
     def model(self) -> pm.Model:
         data = self.selection.data

@@ -174,7 +174,7 @@ class SpectrumState(State[Settings]):
 
     def _steps(self, settings: Settings) -> Iterator[tuple[str, Step]]:
         def glimpse() -> Shown | None:
-            rough = preview(settings.sketch_model, self.seed)
+            rough = preview(settings.preview_model, self.seed)
             return None if rough is None else Shown.of(rough)
 
         def odds() -> Comparison | Exception:

@@ -19,7 +19,7 @@ from .evidence import Evidence
 from .odds import in_words, strength
 from .posterior import Posterior
 from .sensitivity import Sensitivity
-from .spectra import p_in_words
+from .spectra import called, p_in_words
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -219,9 +219,9 @@ class Comparison(Summarised):
         best = self._ranking()[0]
         return [
             f"Even the most probable model, {best!r}, "
-            f"{'does' if fit['verdict'] == 'rejected' else 'may'} not describe the spectrum "
-            f"{name!r} ({p_in_words(fit)}). Odds only rank the models given: see the pulls of its "
-            "fit, and add a model with other shapes."
+            f"{'does' if fit['verdict'] == 'rejected' else 'may'} not describe "
+            f"{called(name)} ({p_in_words(fit)}). Odds only rank the models given: see the pulls "
+            "of its fit, and add a model with other shapes."
             for name, fit in self.evidences[best].goodness.items()
             if fit["verdict"] != "adequate"
         ]

@@ -99,6 +99,11 @@ def pressed_in_words(label: str, end: float) -> str:
     )
 
 
+def called(name: str) -> str:
+    """How a sentence refers to a spectrum."""
+    return "the spectrum" if name == "spectrum" else f"the spectrum {name!r}"
+
+
 def p_in_words(fit: Mapping[str, Any]) -> str:
     """The p-value of a goodness of fit, as far as it can be trusted."""
     return f"p = {fit['p_value']:.2g}" if fit["p_value"] >= REJECTED else f"p < {REJECTED}"
@@ -108,9 +113,9 @@ def _goodness_in_words(name: str, fit: Mapping[str, Any]) -> str:
     deviance = f"deviance {fit['deviance']:.1f} for {fit['dof']:.0f} degrees of freedom"
     figures = f"{p_in_words(fit)}, {deviance}"
     return {
-        "adequate": f"The model describes the spectrum {name!r} ({figures}).",
+        "adequate": f"The model describes {called(name)} ({figures}).",
         "doubtful": f"The fit to the spectrum {name!r} is doubtful ({figures}). See its pulls.",
-        "rejected": f"The model does not describe the spectrum {name!r} ({figures}). The numbers "
+        "rejected": f"The model does not describe {called(name)} ({figures}). The numbers "
         "below assume that it does: see the pulls in plot(), and try other shapes.",
     }[fit["verdict"]]
 

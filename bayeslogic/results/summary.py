@@ -14,7 +14,7 @@ from .draws import is_split
 from .elements import element_names, state_chances
 from .estimates import probability
 from .posterior import Posterior
-from .spectra import goodness, judged, pressed_in_words
+from .spectra import called, goodness, judged, pressed_in_words
 from .tables import Tables
 
 _MOST_VALUES = 6
@@ -130,9 +130,8 @@ def _provenance(posterior: Posterior) -> str:
 
 
 def _notes(posterior: Posterior) -> list[str]:
-    notes = [
-        f"Data of {name!r}: {repr(s.data).strip('<>')}." for name, s in posterior.spectra.items()
-    ]
+    spectra = posterior.spectra.items()
+    notes = [f"Data of {called(name)}: {repr(each.data).strip('<>')}." for name, each in spectra]
     draws = posterior.marginals.draws()
     scalars = [name for name, each in posterior.variables.items() if each.prior and not each.shape]
     split = ", ".join(name for name in scalars if is_split(draws[name]))

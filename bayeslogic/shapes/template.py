@@ -79,7 +79,7 @@ class Template(Shape):
         weight = np.sum(deviations**2) / counts.sum()
         # Good and Turing: what a sample missed is about as much as it saw only once.
         missed = np.sum(entries[filled] < 1.5) + 0.5
-        unseen = weight * min(0.5, missed / max(np.sum(~filled), 1))
+        unseen = weight * min(0.5, missed / max(int(np.sum(~filled)), 1))
         return pm.Gamma(name, entries, entries) * np.where(filled, counts, unseen)
 
     @property

@@ -18,6 +18,8 @@ from bayeslogic.spectrum.intensity import as_input
 from bayeslogic.spectrum.rounding import histogram
 from bayeslogic.spectrum.spectrum import Spectrum, SpectrumData, spectra_of
 
+USUAL_BINS = 150
+"""Of very many events, unless a peak is narrower than they are."""
 _SAMPLES = 200
 _CURVE_NUMBERS = 8_000_000
 _BIN_NUMBERS = 700_000
@@ -170,8 +172,13 @@ def shown_form(data: SpectrumData, landmarks: np.ndarray) -> Counts | Measuremen
         return data
     usual = 2.5 * len(data) ** (1 / 3) + 10
     for_peaks = np.ptp(data.range) / landmarks[:, 1].min(initial=np.inf)
-    bins = int(max(min(usual, 150), min(for_peaks, len(data) / 20, 1000)))
-    last = _last_histogram.get(data)
-    if last is None or last[0] != bins:
-        last = _last_histogram[data] = bins, histogram(data, bins)
-    return last[1]
+    bins = int(max(min(usual, USUAL_BINS), min(for_peaks, len(data) / 20, 1000)))
+    known, counts = _last_histogram.get(data, (0, None))
+    if counts is None or known != bins:
+        keep_histogram(data, bins, counts := histogram(data, bins))
+    return counts
+
+
+def keep_histogram(events: Events, bins: int, counts: Counts) -> None:
+    """Spare predictions a pass over the events: ``counts`` is ``histogram(events, bins)``."""
+    _last_histogram[events] = bins, counts

@@ -8,8 +8,8 @@ const CONFIG = {
 };
 const CLICK_PIXELS = 4;
 
-// anywidget gives up on a module that takes two seconds to load, as plotly.js does on a busy
-// machine. So it is no part of this one, and is loaded when the page's first chart is shown.
+// If a module takes two seconds to load, as plotly.js can on a busy machine, anywidget drops every
+// later update. So it is no part of this one, and is loaded when the page's first chart is shown.
 async function load(source) {
   const url = URL.createObjectURL(new Blob([source], { type: "text/javascript" }));
   await import(url);

@@ -35,15 +35,16 @@ def figure(
 ) -> tuple[list[Spec], Spec]:
     """Traces and layout. ``fit`` names the curve: "fit", "preview" or "out of date"."""
     data = settings.sketch
-    scale, y_label = vertical_scale(data, prediction)
-    x = (prediction["lower"].values + prediction["upper"].values) / 2
-    y, errors = data_points(prediction, scale)
-    traces = [_data(x, y, errors)]
+    # A preview may have merged the bins, but the picture must hold still.
+    points = unfitted(data) if isinstance(settings.selection.whole, Counts) else prediction
+    scale, y_label = vertical_scale(data, points)
+    y, errors = data_points(points, scale)
+    traces = [_data(_centres(points), y, errors)]
     if "density" in prediction:
-        model = [*_model(prediction, scale, fit), _pulls(x, pulls(prediction))]
+        model = [*_model(prediction, scale, fit), _pulls(_centres(prediction), pulls(prediction))]
         traces += [each | {"opacity": 0.3 if fit == "out of date" else 1} for each in model]
     else:
-        traces.append(_pulls(x[:0], x[:0]))
+        traces.append(_pulls(y[:0], y[:0]))
     x_label = (data.label or "x") + (f" ({data.unit})" if data.unit else "")
     heights = _heights(y, errors, log, isinstance(data, Events | Counts))
     return traces, {
@@ -57,6 +58,10 @@ def figure(
         "yaxis2": _axis("Pull", domain=[0, 0.2], autorangeoptions={"include": [-3.5, 3.5]}),
         **_marks(settings),
     }
+
+
+def _centres(bins: xr.Dataset) -> np.ndarray:
+    return (bins["lower"].values + bins["upper"].values) / 2
 
 
 def _axis(title: str, **options: object) -> Spec:
@@ -79,7 +84,8 @@ def _outline(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Of far more points than pixels, the lowest and highest of each run: the same picture."""
     length = -(-len(x) // _COLUMNS)
     runs = np.pad(y, (0, -len(y) % length), mode="edge").reshape(-1, length)
-    kept = np.unique(np.arange(len(runs)) * length + [runs.argmin(axis=1), runs.argmax(axis=1)])
+    extremes = np.stack([runs.argmin(axis=1), runs.argmax(axis=1)])
+    kept = np.unique(np.arange(0, len(y), length) + extremes).astype(int)
     return x[kept], y[kept]
 
 
@@ -114,7 +120,7 @@ def _model(prediction: xr.Dataset, scale: float, name: str) -> list[Spec]:
 
 
 def _pulls(x: np.ndarray, values: np.ndarray) -> Spec:
-    style = {"yaxis": "y2", "showlegend": False}
+    style: Spec = {"yaxis": "y2", "showlegend": False}
     if len(x) > _MOST_ERROR_BARS:
         return curve(*_outline(x, values), line={"color": INK, "width": 1}, **style)
     return {"type": "bar", "x": packed(x), "y": packed(values), "marker": {"color": INK}, **style}

@@ -31,6 +31,8 @@ from .curves import POINTS, Window, peak_one, smoothed, source_of, widened, wind
 from .marginals import choose, few_states
 
 _PRIOR_DRAWS = 20_000
+_MOST_POINTS = 3000
+"""The likelihood of a longer spectrum is drawn as the posterior over the prior."""
 _ZOOM = 5
 """A posterior this many times narrower than the whole picture gets a second, closer panel."""
 
@@ -142,7 +144,9 @@ def _curves(posterior: Posterior, prior: _Prior) -> np.ndarray:
         return prior.source.log_likelihood(principal(others | {name: grid}, posterior.variables))
 
     # The likelihood can be drawn from its formula if no other unknown moves it.
-    is_alone = prior.has_formula and len(set(log_likelihood(np.full(POINTS, draws[0])))) == 1
+    is_cheap = sum(len(each.data) for each in posterior.spectra.values()) <= _MOST_POINTS
+    has_formula = prior.has_formula and is_cheap
+    is_alone = has_formula and len(set(log_likelihood(np.full(POINTS, draws[0])))) == 1
     windows = [window_of(draws), window_of(prior.draws, tail=0.005)]
     if is_alone:
         windows.append(widened(log_likelihood, windows[0], steps=20))
