@@ -1,7 +1,6 @@
 """Which model to bet on."""
 
 import math
-import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING
@@ -18,6 +17,7 @@ from .estimates import Estimate, odds_from_log
 from .evidence import Evidence
 from .odds import in_words, strength
 from .posterior import Posterior
+from .saveable import Saveable
 from .sensitivity import Sensitivity
 from .spectra import called, p_in_words
 
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(repr=False, eq=False)
-class Comparison(Summarised):
+class Comparison(Summarised, Saveable):
     """The probabilities of rival models of the same data: the result of ``compare``.
 
     Attributes
@@ -167,12 +167,6 @@ class Comparison(Summarised):
         from .plots.odds import plot_comparison
 
         return plot_comparison(self._table())
-
-    def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
-        """Write a netCDF file, which ``load`` opens, with every model's posterior."""
-        from .storage import save
-
-        save(self, path, overwrite)
 
     def _log_weight(self, name: str) -> float:
         if name not in self.evidences:

@@ -1,16 +1,16 @@
 """How well a model explains the data."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from .display import Block, Summarised, Summary, check_notes, log_number
+from .saveable import Saveable
 from .spectra import judged
 
 
 @dataclass(repr=False)
-class Evidence(Summarised):
+class Evidence(Summarised, Saveable):
     """The probability of the data under a model, averaged over its prior.
 
     Attributes
@@ -75,9 +75,3 @@ class Evidence(Summarised):
         names = ("log_z", "error", "max_log_likelihood", "log_ockham", "compression_error")
         values = {name: getattr(self, name) for name in names}
         return {name: None if value is None else float(value) for name, value in values.items()}
-
-    def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
-        """Write a netCDF file, which ``load`` opens."""
-        from .storage import save
-
-        save(self, path, overwrite)

@@ -1,6 +1,5 @@
 """How many peaks a spectrum has, and where they are."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any
@@ -13,6 +12,7 @@ from bayeslogic.spectrum.data import from_dataset
 
 from .digits import measured
 from .display import Block, Summarised, Summary
+from .saveable import Saveable
 from .spectra import StoredSpectrum, goodness, judged
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ _COLUMNS = ["probability", *(name + end for name in _QUANTITIES for end in ("", 
 
 
 @dataclass(repr=False, eq=False)
-class Peaks(Summarised):
+class Peaks(Summarised, Saveable):
     """The result of ``find_peaks``.
 
     Attributes
@@ -102,12 +102,6 @@ class Peaks(Summarised):
         from .plots.searches import plot_peaks
 
         return plot_peaks(self, log)
-
-    def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
-        """Write a netCDF file, which ``load`` opens."""
-        from .storage import save
-
-        save(self, path, overwrite)
 
     def pack(self, groups: dict[str, xr.Dataset]) -> dict[str, Any]:
         """The record for a file. The arrays are added to ``groups``."""

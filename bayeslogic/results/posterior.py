@@ -1,6 +1,5 @@
 """What is believed after the data."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
@@ -18,6 +17,7 @@ from .display import Summarised, Summary
 from .draws import pooled
 from .elements import column, find_element, state_chances
 from .estimates import Estimate
+from .saveable import Saveable
 from .sources import FittedSpectrum, Source
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(repr=False, eq=False)
-class Posterior(Summarised):
+class Posterior(Summarised, Saveable):
     """What is believed after the data: the result of ``infer``.
 
     Wherever a method takes a name, one element of a vector will do too: ``"x[0]"``, or
@@ -206,12 +206,6 @@ class Posterior(Summarised):
         from .plots import plot_posterior
 
         return plot_posterior(self, kind, names, spectrum, bins, log)
-
-    def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
-        """Write a netCDF file, which ``load`` and ArviZ open."""
-        from .storage import save
-
-        save(self, path, overwrite)
 
     def _numeric(self, name: str) -> Element:
         variable, index = find_element(name, self.variables, self.withheld)

@@ -1,6 +1,5 @@
 """The odds for a line, against its position."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -14,6 +13,7 @@ from .digits import aligned, exponential
 from .display import Block, Summarised, Summary, log_number
 from .estimates import Estimate, odds_from_log
 from .odds import in_words, verdict
+from .saveable import Saveable
 from .spectra import judged
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ _LOCAL_ODDS = "Local odds hold only for a line whose place was predicted before 
 
 
 @dataclass(repr=False, eq=False)
-class Scan(Summarised):
+class Scan(Summarised, Saveable):
     """The odds for a line against none, from even odds before the data.
 
     Attributes
@@ -108,12 +108,6 @@ class Scan(Summarised):
         from .plots.searches import plot_scan
 
         return plot_scan(self)
-
-    def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
-        """Write a netCDF file, which ``load`` opens."""
-        from .storage import save
-
-        save(self, path, overwrite)
 
     def pack(self, groups: dict[str, xr.Dataset]) -> dict[str, Any]:
         """The record for a file. The arrays are added to ``groups``."""

@@ -46,7 +46,7 @@ def save(result: Result, path: str | os.PathLike[str], overwrite: bool = False) 
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Open a ``Posterior``, ``Evidence`` or ``Comparison`` that its ``save`` wrote.
+    """Open a result that its ``save`` wrote.
 
     It summarises, plots and answers propositions as before. Only what needs the model itself is
     gone: the plots of updates and predictions, and ``Comparison.sensitivity``.

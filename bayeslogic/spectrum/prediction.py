@@ -11,7 +11,6 @@ from pytensor.tensor import TensorVariable
 
 from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.compiled.values import values_at
-from bayeslogic.errors import InputError
 from bayeslogic.spectrum import accuracy, edges, goodness
 from bayeslogic.spectrum.data import Counts, Events, Measurements
 from bayeslogic.spectrum.intensity import as_input
@@ -23,7 +22,6 @@ USUAL_BINS = 150
 _SAMPLES = 200
 _CURVE_NUMBERS = 8_000_000
 _BIN_NUMBERS = 700_000
-_MOST_BINS = 100_000
 _EDGE_SAMPLES = 2000
 
 # Binning ten million events takes as long as fitting them, and their models mostly bin them alike.
@@ -45,10 +43,6 @@ class Prediction:
     def predict(self, bins: int | None = None) -> xr.Dataset:
         if bins is None or not isinstance(self.data, Events):
             return self._default
-        if not isinstance(bins, int | np.integer) or not 0 < bins <= _MOST_BINS:
-            raise InputError(
-                f"bins is a whole number from 1 to {_MOST_BINS:,}, but it is {bins!r}."
-            )
         shown = histogram(self.data, bins)
         graph = self._spectrum.intensity.in_bins(shown.lower, shown.upper)
         [expected] = self._at_draws([graph], self._count)

@@ -8,7 +8,7 @@ from bayeslogic.results.peaks import Peaks
 from bayeslogic.results.scan import Scan
 
 from .canvas import BLUE, GREY, ORANGE, legend_above, literal, new_figure
-from .spectrum import _draw
+from .spectrum import draw_spectrum
 
 
 def plot_scan(scan: Scan) -> Figure:
@@ -20,7 +20,7 @@ def plot_scan(scan: Scan) -> Figure:
     x, y = np.insert(x, gaps, np.nan), np.insert(y, gaps, np.nan)
     axes.fill_between(x, y, color=BLUE, alpha=0.15, linewidth=0)
     axes.plot(x, y, color=BLUE, label="local: a line predicted at this place")
-    anywhere = f"global: a line anywhere, {in_words(scan.log_odds)}"
+    anywhere = f"global: a line anywhere, odds {in_words(scan.log_odds)}"
     axes.axhline(scan.log_odds, color=ORANGE, linestyle="--", label=anywhere)
     axes.axhline(0, color=GREY, lw=0.8)
     if np.nanmax(np.abs(y)) > 50:
@@ -44,7 +44,7 @@ def plot_peaks(peaks: Peaks, log: bool) -> Figure:
     pair = sides[0].subgridspec(2, 1, height_ratios=(3.5, 1), hspace=0)
     top = figure.add_subplot(pair[0])
     bottom = figure.add_subplot(pair[1], sharex=top)
-    _draw(top, bottom, peaks.spectrum.data, peaks.spectrum.prediction, log)
+    draw_spectrum(top, bottom, peaks.spectrum.data, peaks.spectrum.prediction, log)
     for position in peaks.table.position:
         top.axvline(position, color=GREY, lw=0.7, linestyle=":", zorder=1)
     shares = peaks.probabilities

@@ -37,7 +37,7 @@ def plot_spectra(
         pair = rows[row].subgridspec(2, 1, height_ratios=(3.5, 1), hspace=0)
         top = figure.add_subplot(pair[0])
         bottom = figure.add_subplot(pair[1], sharex=top)
-        _draw(top, bottom, chosen[title].data, prediction, log)
+        draw_spectrum(top, bottom, chosen[title].data, prediction, log)
         if len(spectra) > 1:
             top.set_title(literal(title), loc="right")
     return figure
@@ -52,7 +52,8 @@ def pulls(prediction: xr.Dataset) -> np.ndarray:
     return np.sign(observed - expected) * np.sqrt(deviance)
 
 
-def _draw(top: Axes, bottom: Axes, data: Any, prediction: xr.Dataset, log: bool) -> None:
+def draw_spectrum(top: Axes, bottom: Axes, data: Any, prediction: xr.Dataset, log: bool) -> None:
+    """The data and the fit on ``top``, and the pulls on ``bottom``."""
     lower, upper = prediction["lower"].values, prediction["upper"].values
     centres = (lower + upper) / 2
     scale, y_label = vertical_scale(data, prediction)

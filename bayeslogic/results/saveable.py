@@ -1,0 +1,15 @@
+"""What every result that can be saved shares."""
+
+import os
+from typing import Any
+
+
+class Saveable:
+    """A result that ``layout`` can pack."""
+
+    def save(self: Any, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Write a netCDF file, which ``load`` and ArviZ open."""
+        # Here, since storage imports every kind of result.
+        from .storage import save
+
+        save(self, path, overwrite)
