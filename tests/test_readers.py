@@ -42,6 +42,7 @@ def write(tmp_path):
         CLEAN.replace(",e", ",\xe9").encode("cp1252"),
         CLEAN.replace(",e\n", ',"a,\nb"\n# remark\n  \n'),
         CLEAN.replace("M,Q", "m [GeV],q"),
+        CLEAN + "#3,-1,mu\n",
         CLEAN.replace("3.25", "n/a"),
         "Run 7 of 2024\nOperator,Ann\n\n" + CLEAN,
     ],
@@ -69,9 +70,12 @@ def test_text_as_people_save_it(write, content, block, monkeypatch):
         (CLEAN.replace("M,", "mass,"), "no column 'M'"),
         ("M,Q,kind\n875,-1,mu\n1.204,-1,mu\n", "decimals or thousands"),
         ("kind,M,Q\nmu,1.5,-1\nmu,2.5,-1\nTotal,4.0,-2\n", "totals .* line 4"),
+        ("id,M,Q,kind\n#3,1.5,-1,mu\nb,2.5,-1,mu\n", "line 2 .* labelled '#3'"),
+        ("id,M,Q,kind\n" + "b,2.5,-1,mu\n" * 2000 + "#3,1.5,-1,mu\n", "line 2002 .* labelled"),
         ("M,Q,kind\n", "no rows of numbers"),
         ("", "is empty"),
     ],
+    ids=lambda text: text[:40],
 )
 def test_a_doubtful_file_is_refused_with_its_cause(write, content, message):
     with pytest.raises(bl.InputError, match=message):

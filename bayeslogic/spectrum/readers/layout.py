@@ -37,8 +37,8 @@ def find_layout(
     typical = [lines[i] for i in content if re.search(r"\d", lines[i])]
     typical = typical[len(typical) // 2 :][-100:]
     delimiter = delimiter or max(DELIMITERS, key=lambda each: _score(typical, each, decimal))
-    rows = {i: _split(lines[i], delimiter) for i in content}
-    samples = [_split(line, delimiter) for line in typical]
+    rows = {i: split(lines[i], delimiter) for i in content}
+    samples = [split(line, delimiter) for line in typical]
     first, width = _first_row(rows, samples)
     if width > MOST_COLUMNS:
         raise TooLargeError(
@@ -82,7 +82,7 @@ def _has_content(line: str) -> bool:
     return bool(line.strip(' \t\n,;|"')) and not is_comment
 
 
-def _split(line: str, delimiter: str) -> Row:
+def split(line: str, delimiter: str) -> Row:
     # As for Arrow, a no-break space does not separate: it may group thousands.
     line = " ".join(re.findall(r"\S+", line, re.ASCII)) if delimiter == " " else line
     if len(line) < csv.field_size_limit():
@@ -96,37 +96,37 @@ def _trimmed(row: Row) -> Row:
     return row[: max((i + 1 for i, cell in enumerate(row) if cell), default=0)]
 
 
-def _is_number(cell: str) -> bool:
+def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(unicodedata.normalize("NFKC", cell)))
 
 
 def _is_value(cell: str) -> bool:
     """A number, or what programs write in place of one."""
-    return _is_number(cell) or cell in MISSING[1:] or bool(re.match(SPREADSHEET_ERROR, cell))
+    return is_number(cell) or cell in MISSING[1:] or bool(re.match(SPREADSHEET_ERROR, cell))
 
 
 def _score(lines: list[str], delimiter: str, decimal: str | None) -> tuple[float, int]:
     """The best separator leaves the largest share of numbers, then the most."""
-    numbers = [_is_number(cell) for line in lines for cell in _split(line, delimiter) if cell]
+    numbers = [is_number(cell) for line in lines for cell in split(line, delimiter) if cell]
     return sum(numbers) / max(len(numbers), 1), 0 if decimal == "," else sum(numbers)
 
 
 def _first_row(rows: dict[int, Row], samples: list[Row]) -> tuple[int, int]:
     """The line on which the data start, and their width."""
-    samples = [row for row in samples if any(map(_is_number, row))]
+    samples = [row for row in samples if any(map(is_number, row))]
     if not samples:
         raise DataError(
             "it has no rows of numbers in its first lines. Check that it is a text table with data"
         )
     width = statistics.mode(map(len, samples))
-    patterns = (tuple(map(_is_number, row)) for row in samples if len(row) == width)
-    numeric = [i for i, is_number in enumerate(statistics.mode(patterns)) if is_number]
+    patterns = (tuple(map(is_number, row)) for row in samples if len(row) == width)
+    numeric = [i for i, is_numeric in enumerate(statistics.mode(patterns)) if is_numeric]
 
     def cells(row: Row) -> Row:
         return [row[i] for i in numeric if i < len(row)]
 
     first = next(
-        i for i, row in rows.items() if len(row) == width and all(map(_is_number, cells(row)))
+        i for i, row in rows.items() if len(row) == width and all(map(is_number, cells(row)))
     )
     # Damaged rows just above are data too, so that they are reported and not skipped as titles.
     for line in sorted((i for i in rows if i < first), reverse=True):
@@ -182,7 +182,7 @@ def _is_numbered_header(rows: dict[int, Row], first: int) -> bool:
 def _as_names(line: str, delimiter: str, used: int, width: int) -> Row:
     """The names in ``line``, if it has one for every column in use."""
     line = line.lstrip("#% ")
-    names = _split(line, delimiter) if line.strip() else []
+    names = split(line, delimiter) if line.strip() else []
     if delimiter == " " and len(names) > width:
         # Leave out a lead-in such as "Data:", and keep units with their names.
         names = re.split(r"\s+(?![(\[])", re.sub(r"^\w+:\s", "", line).strip())

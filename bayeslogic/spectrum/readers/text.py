@@ -12,13 +12,15 @@ import pyarrow.csv
 
 from bayeslogic.errors import DataError, TooLargeError
 from bayeslogic.spectrum.readers.blocks import blocks_of_lines
-from bayeslogic.spectrum.readers.layout import SPREADSHEET_ERROR, find_layout
+from bayeslogic.spectrum.readers.layout import SPREADSHEET_ERROR, find_layout, is_number, split
 from bayeslogic.spectrum.readers.table import Chunk, Table
 
 BLOCK_CHARACTERS = 1 << 22
 _HEAD_CHARACTERS = 1 << 21
 _HEAD_LINES = 1000
-_GROUPED = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+_SMALL = re.compile(r"[-+]?[1-9]\d{0,2}")
+_GROUPED = re.compile(_SMALL.pattern + r"[.,]\d{3}")
+_WITH_MARK = re.compile(r"[-+]?\d*([.,])\d+([eE][-+]?\d+)?")
 
 
 class TextTable(Table):
@@ -42,6 +44,7 @@ class TextTable(Table):
             raise type(reason)(f"Cannot read {path.name}: {reason}.") from None
         super().__init__(path, self.layout.names)
         self.first_row = self.layout.first_row + 1
+        self._check_comments("\n".join(head), 1)
         self._marks = _decimal_marks(self.layout.sample) if decimal is None else {decimal}
         self.decimal = "," if self._marks == {","} else "."
         self.naming_hint = (
@@ -70,6 +73,7 @@ class TextTable(Table):
         blocks = blocks_of_lines(self.path, self.encoding, BLOCK_CHARACTERS, skip=line - 1)
         with closing(blocks):
             for block in blocks:
+                self._check_comments(block, line)
                 lines = pc.split_pattern(pa.array([block]), "\n").values
                 holds_data = _holds_data(lines, len(self.names), has_comments="#" in block)
                 if holds_data.any():
@@ -126,6 +130,19 @@ class TextTable(Table):
             f"If {self.layout.delimiter!r} is not the separator, give delimiter= or decimal=."
         )
 
+    def _check_comments(self, block: str, line: int) -> None:
+        """Refuse to skip a whole row that starts with a label such as #3, among other labels."""
+        if "#" not in block or any(is_number(row[0]) for row in self.layout.sample):
+            return
+        for found in re.finditer(r"^#\d.*", block, re.MULTILINE):
+            cells = split(found[0], self.layout.delimiter)
+            if len(cells) == len(self.names) and cells[0][1:].isdecimal():
+                place = self.place(line + block.count("\n", 0, found.start()))
+                raise DataError(
+                    f"Lines that start with # are comments, but {place} looks like a row labelled "
+                    f"{cells[0]!r}. Put that label in quotation marks, or a space after the #."
+                )
+
     def _check_not_a_total(self, line: str, row: int) -> None:
         if re.match(r'[\s"]*((grand )?totals?|sum)\b', line, re.IGNORECASE):
             raise DataError(
@@ -136,9 +153,9 @@ class TextTable(Table):
     def _check_points_are_decimal(self, column: int) -> None:
         """Refuse 875, 1.204, 1.730, where nothing else in the file shows the decimal mark."""
         cells = [row[column] for row in self.layout.sample]
-        grouped = [cell for cell in cells if "." in cell and re.fullmatch(_GROUPED, cell)]
-        small = [cell for cell in cells if re.fullmatch(r"[-+]?[1-9]\d{0,2}", cell)]
-        if grouped and not self._marks and (small or self.layout.delimiter == ";"):
+        grouped = [cell for cell in cells if "." in cell and _GROUPED.fullmatch(cell)]
+        is_doubtful = self.layout.delimiter == ";" or any(map(_SMALL.fullmatch, cells))
+        if grouped and not self._marks and is_doubtful:
             raise DataError(
                 f"The point in {grouped[0]!r}, in column {self.title(column)!r} of "
                 f"{self.path.name}, could mark decimals or thousands. For decimals give "
@@ -160,9 +177,8 @@ def _check_options(delimiter: str | None, decimal: str | None, header: int | Non
 
 def _decimal_marks(sample: list[list[str]]) -> set[str]:
     """The marks in those numbers where they cannot be thousands separators."""
-    cells = (cell for row in sample for cell in row if not re.fullmatch(_GROUPED, cell))
-    numbers = (re.fullmatch(r"[-+]?\d*([.,])\d+([eE][-+]?\d+)?", cell) for cell in cells)
-    return {number[1] for number in numbers if number}
+    cells = (cell for row in sample for cell in row if not _GROUPED.fullmatch(cell))
+    return {number[1] for number in map(_WITH_MARK.fullmatch, cells) if number}
 
 
 def _holds_data(lines: pa.Array, width: int, has_comments: bool) -> np.ndarray:
