@@ -1,6 +1,6 @@
 """How long each feature takes, on a small input and on a larger one. All data are simulated.
 
-Times are warm medians: everything has run once before it is timed. Run it on a quiet machine:
+Times are warm medians: each kind of work has run before it is timed. Run it on a quiet machine:
 
     python benchmarks/features.py [readers] [results] [plots] [factories] [shapes] [cli]
 """
@@ -27,13 +27,14 @@ from bayeslogic import models
 from bayeslogic.models.spectral_fit import BACKGROUNDS, SHAPES
 
 RANGE = (100, 160)
-SLOW = 1.0
+SLOW = 0.3
 """Seconds, beyond which one timing is enough."""
 
 
-def seconds(work):
+def seconds(work, is_warm=False):
     """The warm time of ``work(seed)``, as a cell of a table."""
-    work(99)
+    if not is_warm:
+        work(99)
     _, time = timed(work)
     if time < SLOW:
         _, time = timed(lambda index: work(index + 1), 3)
@@ -58,10 +59,6 @@ def masses(count, seed=0):
 @cache
 def events(count):
     return bl.Events(masses(count), RANGE)
-
-
-def binned(count, bins):
-    return bl.Counts(np.histogram(events(count).values, bins, RANGE))
 
 
 def write_tables(folder, rows):
@@ -271,22 +268,35 @@ def factories(_):
         row(f"`{name}`", seconds(partial(solve, {})), *cells)
 
 
+def simulated(choice, count):
+    """Events from that very model, a tenth of them in its line."""
+    model = models.spectral_fit(events(count), [125], **choice)
+    line = {"yield": count / 10, "position": 125, "width": 1.5, "fwhm": 1.5, "step": 0.01}
+    line |= {f"alpha{side}": 1.2 for side in ("", "_low", "_high")}
+    line |= {f"n{side}": 4 for side in ("", "_low", "_high")}
+    rest = {"yield": 0.9 * count, "rate": 0.03, "slope": -0.5, "index": 4}
+    truth = {f"peak1_{name}": value for name, value in line.items()}
+    truth |= {f"background_{name}": value for name, value in rest.items()}
+    return bl.simulate(model, {n: v for n, v in truth.items() if n in model.named_vars}, seed=0)
+
+
 def shapes(_):
-    """From ``spectral_fit`` to the posterior. The true line is Gaussian."""
-    data = {"10,000 events": events(10_000), "1,000,000": events(1_000_000)}
-    data["10,000 in 600 bins"] = binned(10_000, 600)
+    """From ``spectral_fit`` to the posterior."""
     choices = [("shape", name) for name in SHAPES]
     choices += [("background", name) for name in BACKGROUNDS if name not in ("exponential", "none")]
 
-    def fit(spectrum, choice, seed):
-        return bl.infer(models.spectral_fit(spectrum, [125], **choice), seed=seed)
+    def fit(data, choice, seed):
+        return bl.infer(models.spectral_fit(data, [125], **choice), seed=seed)
 
-    heading("`spectral_fit`", *(f"{size}, s" for size in data))
+    heading("`spectral_fit`", "10,000 events, s", "1,000,000 events, s", "10,000 in 100 bins, s")
     for key, name in choices:
-        row(f'`{key}="{name}"`', *(seconds(partial(fit, d, {key: name})) for d in data.values()))
+        few, many = (partial(fit, simulated({key: name}, n), {key: name}) for n in (10**4, 10**6))
+        counts = bl.Counts(np.histogram(few.args[0].values, 100, RANGE))
+        binned = partial(fit, counts, {key: name})
+        row(f'`{key}="{name}"`', seconds(few), seconds(many, is_warm=True), seconds(binned))
 
 
-def command(*arguments, status=0):
+def command(*arguments, status=0, is_warm=False):
     """The time of a new process."""
 
     def run(_):
@@ -295,7 +305,7 @@ def command(*arguments, status=0):
         if done.returncode != status:
             raise RuntimeError(done.stderr)
 
-    return seconds(run)
+    return seconds(run, is_warm)
 
 
 def cli(folder):
@@ -313,7 +323,8 @@ def cli(folder):
         "`peaks`": ("peaks",),
     }
     for label, words in commands.items():
-        row(label, *(command(*words, file, "--range", *RANGE, "--seed", 1) for file in files))
+        small, large = ((*words, file, "--range", *RANGE, "--seed", 1) for file in files)
+        row(label, command(*small), command(*large, is_warm=True))
 
 
 PARTS = {part.__name__: part for part in (readers, results, plots, factories, shapes, cli)}
