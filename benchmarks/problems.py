@@ -47,13 +47,13 @@ def two_modes(size=4, share=0.2, width=0.1):
     return model, -size * np.log(20)
 
 
-def shelf():
+def shelf(size=4):
     """A spike on a wide shelf that has no summit of its own, with half the mass each."""
     with pm.Model() as model:
-        x = pm.Uniform("x", -10, 10, shape=4)
+        x = pm.Uniform("x", -10, 10, shape=size)
         a, b = (pm.logp(pm.Normal.dist(1.0, width), x).sum() for width in (0.003, 0.7))
         bl.Likelihood("shelf", pt.logaddexp(a, b))
-    return model, np.log(2) - 4 * np.log(20)
+    return model, np.log(2) - size * np.log(20)
 
 
 def mostly_impossible():
@@ -87,6 +87,32 @@ def funnel(size=8, noise=12.0, spread=6.0, seed=1):
     ]
     logs = logs + stats.halfcauchy(scale=5).logpdf(taus) + np.log(taus)
     return model, special.logsumexp(logs) + np.log(np.log(taus[1] / taus[0]))
+
+
+def pooled_rates():
+    """A funnel that no change of location and scale undoes. Its density has no maximum, and far
+    down its neck the Beta's log density is all rounding error."""
+    hits, _, joint = _pooled_rates_on_a_grid()
+    with pm.Model() as model:
+        mean, weight = pm.Uniform("mean"), pt.exp(pm.Exponential("log_weight", 0.5))
+        rate = pm.Beta("rate", mean * weight + 1, (1 - mean) * weight + 1, shape=len(hits))
+        pm.Binomial("hits", 45, rate, observed=hits)
+    return model, special.logsumexp(joint) - np.log(400 * 20)
+
+
+def pooled_rates_mean():
+    """The posterior mean of ``log_weight``."""
+    _, logs, joint = _pooled_rates_on_a_grid()
+    return np.sum(logs * special.softmax(joint))
+
+
+def _pooled_rates_on_a_grid():
+    rng = np.random.default_rng(4)
+    hits = rng.binomial(45, rng.beta(4, 10, 18))
+    means, logs = (np.arange(400) + 0.5) / 400, (np.arange(400)[:, None] + 0.5) / 20
+    a, b = means * np.exp(logs) + 1, (1 - means) * np.exp(logs) + 1
+    joint = sum(stats.betabinom.logpmf(k, 45, a, b) for k in hits) + np.log(0.5) - 0.5 * logs
+    return hits, logs, joint
 
 
 def exchangeable(count=2, is_ordered=False):

@@ -1,6 +1,6 @@
 """A second opinion on ``spectral_fit``: its model written again with SciPy, and integrated slowly.
 
-Nothing here calls bayeslogic. Priors and likelihoods follow the manual, on a range scaled to (0, 1).
+Nothing here calls bayeslogic. Priors and likelihoods follow the manual, on the range (0, 1).
 Each unknown is mapped through its prior, which so becomes a standard normal.
 """
 
@@ -56,7 +56,7 @@ class Warped:
 
 @dataclass
 class Spectrum:
-    """Events ``x``; or counts ``y`` between the edges ``x``; or readings ``y`` +- ``sigma`` at ``x``."""
+    """Events x; or counts y between the edges x; or readings y +- sigma at x."""
 
     kind: str
     x: np.ndarray

@@ -44,7 +44,7 @@ def test_rules_sum_polynomials_as_the_events_do(seed, n, spread, digits):
     events = np.clip(rng.normal(0.3, spread, n), -1, 1).round(digits)
     edges, cut = np.array([-1, -0.2, 0.31, 1]), rng.integers(n + 1)
     moments = Moments.of(events[:cut], edges) + Moments.of(events[cut:], edges)
-    points, weights = moments.rules(edges)
+    points, weights = moments.rules(edges[:-1], edges[1:])
     assert (weights >= 0).all()
     for power in range(2 * ORDER):
         assert np.sum(weights * points**power) == pytest.approx(np.sum(events**power), abs=1e-6)
@@ -105,3 +105,21 @@ def test_units_change_neither_yields_nor_odds_and_compile_nothing():
         difference = other.log_z + len(events) * np.log(scale) - plain.log_z
         assert abs(difference) < 4 * np.hypot(plain.error, other.error)
     assert kernels.compilations == count
+
+
+def hidden_line(kind):
+    """Six sigmas, in a 20,000th of the range. The odds come from a model told where to look."""
+    rng = np.random.default_rng(3)
+    values = np.append(simulated(400_000, share=0), rng.normal(0.52, 5e-5, 70))
+    if kind == "events":
+        return bl.Events(values, range=(0, 1))
+    return bl.Counts(*np.histogram(values, 12_000, (0, 1)))
+
+
+@pytest.mark.parametrize("kind", ["events", "counts"])
+def test_a_faint_and_very_narrow_line_is_found_in_a_wide_window(kind):
+    data = hidden_line(kind)
+    told = bl.evidence(models.spectral_fit(data, [(0.5195, 0.5205)]), seed=0)
+    for seed in range(3):
+        found = bl.evidence(models.spectral_fit(data, [(0.3, 0.6)]), seed=seed)
+        assert found.log_z == pytest.approx(told.log_z - np.log(300), abs=0.06)

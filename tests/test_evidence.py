@@ -31,6 +31,8 @@ def normal_mean(y=5.0, size=(), sigma=1.0, **options):
         lambda: problems.needle(centre=0.23),
         problems.two_modes,
         problems.shelf,
+        lambda: problems.shelf(30),
+        problems.pooled_rates,
         problems.mostly_impossible,
         problems.funnel,
         lambda: problems.funnel(noise=0.01),

@@ -9,7 +9,8 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 import pytest
-from scipy import stats
+import xarray as xr
+from scipy import sparse, stats
 
 import bayeslogic as bl
 from bayeslogic import progress
@@ -143,3 +144,56 @@ def test_missing_data_are_imputed():
         pm.Normal("y", pm.Normal("mu"), 1, observed=[2.0, np.nan])
     fit = bl.infer(model)
     assert fit.prob("y[1] > 0") == pytest.approx(stats.norm(1, np.sqrt(1.5)).sf(0), abs=1e-5)
+
+
+def test_a_shelf_in_many_dimensions():
+    fit = bl.infer(problems.shelf(30)[0], seed=1)
+    on_spike = fit.prob("abs(x[0] - 1) < 0.015 and abs(x[1] - 1) < 0.015")
+    assert on_spike == pytest.approx(0.5, abs=0.04)
+
+
+def test_rounding_errors_far_down_a_funnel_are_not_a_mode():
+    model, _ = problems.pooled_rates()
+    means = [bl.infer(model, seed=seed).mean("log_weight") for seed in range(3)]
+    assert means == pytest.approx([problems.pooled_rates_mean()] * 3, abs=0.07)
+
+
+def test_a_posterior_that_reaches_the_noise_is_refused():
+    with pm.Model() as model:
+        x = pm.Normal("x", shape=3)
+        huge = 1e13 * (2 + pt.sqr(x[0]))
+        bl.Likelihood("noisy", pt.gammaln(huge + 1) - pt.gammaln(huge) - pt.log(huge))
+    with pytest.raises(bl.ConvergenceError):
+        bl.infer(model, seed=1)
+
+
+def test_a_sparse_design_is_part_of_the_model():
+    for scale in (1.0, 2.0):
+        design = sparse.csr_matrix(scale * np.eye(3))
+        with pm.Model() as model:
+            mu = pm.Normal("mu", shape=3)
+            pm.Normal("y", pytensor.sparse.dot(design, mu), 1, observed=[1.0, 2.0, 3.0])
+        precision = 1 + scale**2
+        assert_moments(
+            bl.infer(model, seed=1), "mu", scale * np.arange(1, 4) / precision, precision**-0.5
+        )
+
+
+@pytest.mark.filterwarnings("ignore:The `pymc.dims` module is experimental")
+def test_a_model_with_named_dimensions():
+    import pymc.dims as pmd
+
+    y = xr.DataArray([[1.0, 2.0, 3.0]], dims=["day", "axis"])
+    with pm.Model(coords={"axis": list("xyz"), "day": [0]}) as model:
+        mu = pmd.Normal("mu", 0, pmd.Data("spread", xr.DataArray(1.0)), dims="axis")
+        pmd.HalfNormal("positive", 2), pmd.Uniform("bounded", 1, 3)
+        pmd.Dirichlet("shares", xr.DataArray([1.0, 1, 2], dims="axis"), core_dims="axis")
+        pmd.Deterministic("total", mu.sum("axis"))
+        pmd.Normal("y", mu, 1, observed=y, dims=("day", "axis"))
+    fit = bl.infer(model, seed=1)
+    assert_moments(fit, "total", 3, 1.5**0.5)
+    assert_moments(fit, "positive", stats.halfnorm(0, 2).mean(), stats.halfnorm(0, 2).std())
+    assert_moments(fit, "bounded", 2, 3**-0.5)
+    assert fit.mean("shares['z']") == pytest.approx(0.5, abs=0.02)
+    truth = stats.norm(0, 2**0.5).logpdf(y).sum()
+    assert bl.evidence(model, seed=1).log_z == pytest.approx(truth, abs=0.04)

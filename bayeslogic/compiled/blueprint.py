@@ -14,7 +14,9 @@ from pytensor.compile import SharedVariable
 from pytensor.graph import Variable
 from pytensor.graph.traversal import ancestors, toposort
 from pytensor.tensor import TensorVariable
+from scipy.sparse import issparse
 
+from bayeslogic.compiled import lowering
 from bayeslogic.declare import STATES_SUFFIX
 from bayeslogic.errors import InputError
 
@@ -96,7 +98,19 @@ class Blueprint:
             dims=dict(model.named_vars_to_dims),
             coords={name: values for name, values in model.coords.items() if values is not None},
         )
+        if lowering.has_dims(blueprint.graphs()):
+            blueprint = blueprint._without_dims()
         return replace(blueprint, shared=dict(_shared_values(blueprint.graphs())))
+
+    def _without_dims(self) -> "Blueprint":
+        plain = self.with_graphs(lowering.lowered(self.graphs()))
+        for name, rv in {**plain.free, **plain.observed}.items():
+            lowering.check_plain(name, rv)
+            rv.name = name
+        pairs = self.transforms.items()
+        return replace(
+            plain, transforms={n: lowering.plain_transform(n, plain.free[n], t) for n, t in pairs}
+        )
 
     @property
     def discrete(self) -> list[str]:
@@ -195,4 +209,4 @@ def _shared_values(graphs: list[TensorVariable]) -> Iterator[tuple[SharedVariabl
         if isinstance(variable, SharedVariable) and isinstance(variable, TensorVariable):
             value = variable.get_value(borrow=True)
             # Read-only arrays cannot change under us, and may be ten million events long.
-            yield variable, value.copy() if value.flags.writeable else value
+            yield variable, value.copy() if issparse(value) or value.flags.writeable else value

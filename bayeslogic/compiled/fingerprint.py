@@ -20,6 +20,7 @@ from pytensor.graph import Op, Type, Variable
 from pytensor.graph.basic import Constant
 from pytensor.graph.traversal import toposort
 from pytensor.scalar import ScalarOp
+from scipy import sparse
 
 _TRUSTED = ("pytensor.", "pymc.", "bayeslogic.", "builtins.", "numpy.")
 _PLAIN = (str, bytes, bool, int, float, type(None), slice, type(...), np.generic, np.dtype)
@@ -96,6 +97,9 @@ class Fingerprint:
                 return self._describe(list(thing.items()))
             case np.ndarray() if thing.dtype != object:
                 return thing.dtype.str, thing.shape, hashlib.sha256(thing.tobytes()).hexdigest()
+            case sparse.spmatrix() | sparse.sparray():
+                entries = sparse.coo_array(thing)
+                return entries.shape, self._describe([*entries.coords, entries.data])
             case Constant():
                 return repr(thing.type), self._describe(thing.data)
             case type() if is_library_class(thing):

@@ -14,6 +14,7 @@ from pytensor.tensor import TensorConstant, TensorType, TensorVariable
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.shape import Shape, Shape_i
+from scipy.sparse import issparse
 
 from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.compiled.fingerprint import Fingerprint
@@ -40,9 +41,11 @@ class Lifting:
         for leaf in dict.fromkeys([*(i for n in self._nodes for i in n.inputs), *self._graphs]):
             if not isinstance(leaf, TensorConstant) and leaf not in blueprint.shared:
                 continue
-            value = np.asarray(
-                leaf.data if isinstance(leaf, TensorConstant) else blueprint.shared[leaf]
-            )
+            value = leaf.data if isinstance(leaf, TensorConstant) else blueprint.shared[leaf]
+            if issparse(value):
+                self._baked[leaf] = value
+                continue
+            value = np.asarray(value)
             if leaf in blueprint.shared:
                 # The user has said that it may change.
                 uses[leaf].discard("operand")
@@ -65,13 +68,19 @@ class Lifting:
         inputs = {leaf: kind() for leaf, kind in self._types.items()}
         new: dict[Variable, Variable] = {
             **inputs,
-            **{leaf: pt.constant(value, dtype=leaf.dtype) for leaf, value in self._baked.items()},
+            **{leaf: _constant(leaf, value) for leaf, value in self._baked.items()},
         }
         for node in self._nodes:
             rebuilt = node.op.make_node(*(new.get(each, each) for each in node.inputs))
             new.update(zip(node.outputs, rebuilt.outputs, strict=True))
         blueprint = self._blueprint.with_graphs([new[graph] for graph in self._graphs], shared={})
         return blueprint, list(inputs.values())
+
+
+def _constant(leaf: Variable, value: np.ndarray) -> Variable:
+    return (
+        leaf.type.make_constant(value) if issparse(value) else pt.constant(value, dtype=leaf.dtype)
+    )
 
 
 def _uses(nodes: list[Apply], observed: set[Variable]) -> dict[Variable, set[str]]:

@@ -108,9 +108,3 @@ def spill(target: Target, weighted: Weighted, rng: np.random.Generator) -> tuple
 
 def sample(target: Target, proposal: Mixture, n: int, rng: np.random.Generator) -> Weighted:
     return Weighted(proposal, np.empty(0), []).extended(target, n, rng)
-
-
-def telling(log_weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Ascending indices of some typical draws, and of the heaviest."""
-    heaviest = np.argsort(shares(log_weights))[-4:]
-    return np.union1d(resample(log_weights, 60, rng), heaviest[np.isfinite(log_weights[heaviest])])

@@ -17,6 +17,13 @@ class Mode:
     height: float
     root: np.ndarray
     hits: int = 1
+    is_basin: bool = False
+    """Whether it is no maximum, but the Gaussian that matches a place where chains settle."""
+
+    @property
+    def has_volume(self) -> bool:
+        """False where the widths have been lost to rounding."""
+        return bool(np.isfinite(self.log_mass) and np.linalg.norm(self.root, axis=1).min() > 0)
 
     @cached_property
     def log_mass(self) -> float:
@@ -40,7 +47,8 @@ class Mode:
 
     def share_of(self, points: np.ndarray) -> float:
         """The share of the points that lie where most of the mode's own draws would."""
-        return float(np.mean(self.distances(points) < np.sqrt(len(self.point)) + 0.5))
+        distances, typical = self.distances(points), np.sqrt(len(self.point))
+        return float(np.mean((distances < typical + 0.5) & (distances > typical / 2 - 1.5)))
 
     def outline(self, radius: float) -> np.ndarray:
         """The mode, and the ends of its axes at ``radius`` standard deviations."""

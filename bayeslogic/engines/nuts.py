@@ -95,7 +95,10 @@ def converge(
             smaller_steps = next(each for each in _ACCEPTANCES if each > tuning.acceptance)
             tuning = replace(tuning, acceptance=smaller_steps)
         elif attempt or reached > effective / 4:
-            more = CHAINS * draws * np.clip(1.3 * effective / reached, 1.3, 8) / effective
+            # In short chains, R-hat exceeds 1 by chance, and in proportion to 1 / draws.
+            by_chance = min((checks["r_hat"] - 1) / (_MOST_R_HAT - 1), 2.5)
+            factor = np.clip(1.3 * max(effective / reached, by_chance), 1.3, 8)
+            more = CHAINS * draws * factor / effective
             tuning = replace(tuning, draws_per_effective=more)
     raise ConvergenceError(fault or "", chains)
 

@@ -105,7 +105,7 @@ class Proposal:
         """Climb from more places. Returns the modes that are new."""
         known = {id(mode) for mode in self.survey.modes}
         if self._can_climb:
-            self.survey = with_starts(self._target, self.survey, starts)
+            self.survey = with_starts(self._target, self.survey, starts, insist=False)
         new = [mode for mode in self.survey.leading(_LIGHTEST_NATS) if id(mode) not in known]
         return Survey(new, self.survey.scale, self.survey.has_walls)
 

@@ -7,11 +7,12 @@ import numpy as np
 from scipy.optimize import minimize
 
 from bayeslogic import progress
+from bayeslogic.engines.basins import basins, has_shelf, is_poor_guide
 from bayeslogic.engines.climb import climb, laplace_root
 from bayeslogic.engines.mixture import Mixture
 from bayeslogic.engines.modes import Mode, NowhereFinite, Survey
 from bayeslogic.engines.pool import Pool
-from bayeslogic.engines.target import Target, log_density
+from bayeslogic.engines.target import NOISE_NATS, Target, log_density, rounding_errors
 from bayeslogic.engines.weights import log_sum, shares
 
 MOST_DIMENSIONS = 1000
@@ -48,6 +49,8 @@ def search(
         starts = pool.starts(max(batch, min(climbs // 2, 256)), modes, rng)
         points, heights = _climbed(rough, rough.approach(starts), pool.scale, modes)
         modes = _merged(rough, modes, points, heights, lambda _: np.diag(pool.scale / 30))
+        if not climbs and _needs_chains(rough, modes, pool, rng):
+            modes = sorted([*modes, *basins(rough, modes, pool, rng)], key=lambda m: -m.log_mass)
         if not modes:
             raise NowhereFinite(pool.points[0])
         masses = shares(np.array([mode.log_mass for mode in modes]))
@@ -57,6 +60,13 @@ def search(
         progress.report("Searching for modes")
     survey = Survey(modes, pool.scale, pool.has_walls, unseen <= _UNSEEN_SHARE)
     return survey if rough is target else replace(survey, modes=_polished(target, survey))
+
+
+def _needs_chains(target: Target, modes: list[Mode], pool: Pool, rng: np.random.Generator) -> bool:
+    if not modes or is_poor_guide(target, modes[0], pool, rng):
+        return True
+    # With fewer unknowns, tempering and ``mass_below`` find shelves.
+    return target.size > _MANY_DIMENSIONS and has_shelf(target, modes[0], pool, rng)
 
 
 def _climbed(
@@ -75,10 +85,17 @@ def _floor(target: Target, modes: list[Mode], heights: np.ndarray) -> float:
     return top - _NEGLIGIBLE_NATS - 12 * target.size
 
 
-def with_starts(target: Target, survey: Survey, starts: np.ndarray) -> Survey:
-    """``survey`` with the modes above some more points, where those are new."""
+def with_starts(target: Target, survey: Survey, starts: np.ndarray, insist: bool = True) -> Survey:
+    """``survey`` with the modes above some more points, where those are new.
+
+    Unless we ``insist``, a climb that ends where the density is inaccurate is given up.
+    """
     # Short first steps, so as to stay on a narrow hill.
     scale = np.minimum(np.linalg.norm(survey.modes[0].root, axis=1), survey.scale / 10)
+    if not insist:
+        starts, _ = climb(target.gradients, starts, scale)
+        if not len(starts := starts[target.overstatement(starts) < 1]):
+            return survey
     points, heights = _accurately_climbed(target, starts, scale)
     modes = _merged(target, survey.modes, points, heights, lambda _: np.diag(scale / 30))
     return replace(survey, modes=modes)
@@ -115,6 +132,7 @@ def _merged(
 ) -> list[Mode]:
     """``modes`` with the new maxima counted in, or added."""
     modes = list(modes)
+    heights = np.where(rounding_errors(target.gradients, points) > NOISE_NATS, -np.inf, heights)
     floor = _floor(target, modes, heights)
     waiting = np.array([i for i in np.argsort(-heights) if heights[i] > floor], dtype=int)
 
@@ -126,13 +144,14 @@ def _merged(
         return candidates[~same]
 
     for mode in modes:
-        waiting = absorb(mode, waiting)
+        waiting = waiting if mode.is_basin else absorb(mode, waiting)
     while len(waiting):
         i = waiting[0]
-        modes.append(
-            Mode(points[i], heights[i], laplace_root(target.gradients, points[i], guess(i)))
-        )
-        waiting = absorb(modes[-1], waiting[1:])
+        mode = Mode(points[i], heights[i], laplace_root(target.gradients, points[i], guess(i)))
+        waiting = waiting[1:]
+        if mode.has_volume:
+            modes.append(mode)
+            waiting = absorb(mode, waiting)
     return sorted(modes, key=lambda mode: -mode.log_mass)[:MOST_MODES]
 
 
@@ -156,7 +175,10 @@ def _polished(target: Target, survey: Survey) -> list[Mode]:
     starts = np.array([mode.point for mode in modes])
     target.sharpen(np.vstack([modes[0].outline(3), starts]))
     points, heights = _accurately_climbed(target, starts, survey.scale)
-    polished = _merged(target, [], points, heights, lambda i: modes[i].root)
+    shifts = log_density(target.gradients(starts)) - log_density(target.rough.gradients(starts))
+    pairs = zip(modes, np.nan_to_num(shifts), strict=True)
+    kept = [replace(mode, height=mode.height + shift) for mode, shift in pairs if mode.is_basin]
+    polished = _merged(target, kept, points, heights, lambda i: modes[i].root)
     if not polished:
         raise NowhereFinite(points[0])
     return polished

@@ -6,6 +6,11 @@ import numpy as np
 
 from bayeslogic.compiled.native import Bound
 
+NOISE_NATS = 0.5
+"""A point with larger rounding errors counts for nothing."""
+_SUSPECTS = 16
+_HARMLESS_NATS = 0.05
+
 
 class Target(Protocol):
     """A density on unconstrained vectors, in two parts: a prior and a likelihood."""
@@ -37,6 +42,12 @@ class Target(Protocol):
     def sharpen(self, points: np.ndarray) -> bool:
         """Make the density accurate at ``points``. Returns whether that changed it."""
 
+    def sharpen_around(self, draws: np.ndarray) -> bool:
+        """The same for a posterior's draws, and for others like them."""
+
+    def overstatement(self, points: np.ndarray) -> np.ndarray:
+        """By how much the log density is known to be too high at each point."""
+
 
 def log_density(rows: np.ndarray) -> np.ndarray:
     """The sum of the two parts in ``rows``; -inf where it is not a number."""
@@ -46,8 +57,29 @@ def log_density(rows: np.ndarray) -> np.ndarray:
 
 
 def log_ratio(target: Target, points: np.ndarray, reference: np.ndarray) -> np.ndarray:
-    """The log density less ``reference``. Inaccuracy shows first as a high one, so is checked."""
-    while True:
-        ratios = log_density(target.values(points)) - reference
-        if not target.sharpen(points[np.argsort(ratios)[-16:]]):
-            return ratios
+    """The log density less ``reference``.
+
+    Inaccuracy does most harm as a high ratio, so the highest are checked until some hold.
+    """
+    ratios = log_density(target.values(points)) - reference
+    order = np.argsort(-ratios)[: np.isfinite(ratios).sum()]
+    for start in range(0, len(order), _SUSPECTS):
+        rows = order[start : start + _SUSPECTS]
+        is_noise = rounding_errors(target.values, points[rows]) > NOISE_NATS
+        excess = np.where(is_noise, np.inf, target.overstatement(points[rows]))
+        ratios[rows] -= excess
+        if excess.max() < _HARMLESS_NATS:
+            break
+    return ratios
+
+
+def rounding_errors(kernel: Bound, points: np.ndarray) -> np.ndarray:
+    """How far the log density moves with the last digits of each point.
+
+    Far out in a tail, huge terms cancel and leave noise that can outweigh the whole posterior.
+    """
+    nudged = points * (1 + 1e-15 * np.array([0, 3, -7, 12]))[:, None, None]
+    heights = log_density(kernel(np.vstack(nudged))).reshape(4, -1)
+    with np.errstate(invalid="ignore"):
+        # The edge of a wall is no noise.
+        return np.nan_to_num(np.ptp(heights, axis=0), nan=0, posinf=0)

@@ -7,6 +7,7 @@ import numpy as np
 
 from bayeslogic.engines import importance
 from bayeslogic.engines.importance import Weighted
+from bayeslogic.engines.mixture import Mixture
 from bayeslogic.engines.modes import Survey
 from bayeslogic.engines.nuts import Chains
 from bayeslogic.engines.proposal import Proposal
@@ -94,7 +95,7 @@ def _persevere(
     fewest, weighted = int(np.clip(80 / goal.precision, 3000, 8000)), None
     for effort in efforts:
         proposal.improve(effort, weighted)
-        weighted = importance.sample(target, proposal.mixture, fewest * effort, rng)
+        weighted = _accurately_sampled(target, proposal.mixture, fewest * effort, rng)
         # Where long tails had to be hunted down, some is probably still missing. Allow for it.
         allowance = 0.8 * goal.precision * proposal.has_long_tails
         try:
@@ -111,7 +112,17 @@ def _persevere(
                 break
             if doubt.missed is not None:
                 proposal.guides = np.vstack([proposal.guides, doubt.missed])
+                proposal.has_long_tails = True
     raise ConvergenceError(reason, weighted)
+
+
+def _accurately_sampled(
+    target: Target, proposal: Mixture, n: int, rng: np.random.Generator
+) -> Weighted:
+    weighted = importance.sample(target, proposal, n, rng)
+    if weighted.effective and target.sharpen_around(rng.permutation(weighted.resampled(400, rng))):
+        return importance.sample(target, proposal, n, rng)
+    return weighted
 
 
 def _missing(weighted: Weighted, goal: Goal, allowance: float, effort: int) -> float:

@@ -6,6 +6,7 @@ import numpy as np
 
 from bayeslogic.engines.modes import NowhereFinite, Survey
 from bayeslogic.engines.search import MOST_CLIMBS, MOST_DIMENSIONS, search, with_starts
+from bayeslogic.engines.target import NOISE_NATS, rounding_errors
 from bayeslogic.errors import ConvergenceError
 from bayeslogic.inference.leads import leads
 from bayeslogic.inference.target import COMPRESSION_TOLERANCE, Target
@@ -74,6 +75,7 @@ def compression_checked[T](
     for attempt in range(6):
         result = engine()
         points = probes(result)
+        _check_digits(target, points)
         error = target.compression_error(points)
         if error is None or error <= COMPRESSION_TOLERANCE:
             return result, error
@@ -81,3 +83,13 @@ def compression_checked[T](
         if attempt:
             target.sharpen_everywhere()
     raise ConvergenceError(f"compressing the events erred by {error:.2g} nats; pass compress=False")
+
+
+def _check_digits(target: Target, points: np.ndarray) -> None:
+    """Refuse a posterior that reaches the noise, beyond which the engines count nothing."""
+    errors = np.sort(rounding_errors(target.gradients, points))
+    if errors[-2] > NOISE_NATS / 10:
+        raise ConvergenceError(
+            f"the log density has rounding errors of {errors[-2]:.2g} within the posterior. Keep "
+            "unknowns away from extreme values, and take large offsets out of the data"
+        )

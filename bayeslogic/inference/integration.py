@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from scipy.optimize import minimize
 
-from bayeslogic.engines import importance, regions, weighing
+from bayeslogic.engines import regions, weighing
 from bayeslogic.engines.modes import Survey
 from bayeslogic.engines.search import MOST_DIMENSIONS, with_starts
 from bayeslogic.errors import ConvergenceError, TooLargeError
@@ -71,7 +71,7 @@ def _by_best_route(
         else:
             weighted = result.weighted
             integral = Integral(weighted.log_integral, result.error, "importance", result.checks)
-            return integral, weighted.points(importance.telling(weighted.log_weights, rng))
+            return integral, weighted.resampled(64, rng)
     runs = runs or regions.pilots(target, survey, rng)
     bridged = regions.weigh(target, survey, runs, precision, rng)
     integral = Integral(bridged.log_integral, bridged.error, "bridge", bridged.checks)

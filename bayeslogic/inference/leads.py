@@ -8,7 +8,7 @@ import numpy as np
 from bayeslogic.engines.modes import Survey
 from bayeslogic.inference.target import Target
 from bayeslogic.spectrum.needles import needles
-from bayeslogic.spectrum.spectrum import PEAKS, SpectrumData, spectra_of
+from bayeslogic.spectrum.spectrum import SpectrumData, spectra_of
 
 type Peak = Callable[[np.ndarray], np.ndarray]
 """Points to rows of one peak's (yield, position, width)."""
@@ -25,22 +25,18 @@ def leads(target: Target, survey: Survey) -> np.ndarray:
 
     The compressed events are made fine enough to show those bumps.
     """
-    found = [np.empty((0, target.size))]
-    for name, spectrum in spectra_of(target.blueprint).items():
-        if PEAKS + name not in target.blueprint.gauges:
-            continue
-        table = partial(target.rough.density.gauge, PEAKS + name)
-        for index in range(table(survey.modes[0].point[None]).shape[1]):
-            peak = partial(_row, table, index)
-            points = _of_peak(target, survey, peak, spectrum.data)
-            if len(points):
-                target.resolve(name, *peak(points)[:, 1:].T)
-                found.append(points)
-    return np.vstack(found)
+    spectra, found = spectra_of(target.blueprint), [np.empty((0, target.size))]
+    for name, table in target.peaks(survey.modes[0].point[None]).items():
+        for index in range(table.shape[1]):
+            peak = partial(_one_peak, target, name, index)
+            found.append(_of_peak(target, survey, peak, spectra[name].data))
+    if len(points := np.vstack(found)):
+        target.sharpen(points)
+    return points
 
 
-def _row(table: Callable[[np.ndarray], np.ndarray], index: int, points: np.ndarray) -> np.ndarray:
-    return table(points)[:, index]
+def _one_peak(target: Target, name: str, index: int, points: np.ndarray) -> np.ndarray:
+    return target.peaks(points)[name][:, index]
 
 
 def _of_peak(target: Target, survey: Survey, peak: Peak, data: SpectrumData) -> np.ndarray:

@@ -13,15 +13,17 @@ from bayeslogic.compiled.native import Bound
 from bayeslogic.engines.climb import climb
 from bayeslogic.errors import ConvergenceError
 from bayeslogic.spectrum.compression import FEWEST_EVENTS, Compression, Filling
-from bayeslogic.spectrum.data import Events
-from bayeslogic.spectrum.spectrum import require_events, spectra_of
+from bayeslogic.spectrum.data import Counts, Events
+from bayeslogic.spectrum.merging import fewer_bins
+from bayeslogic.spectrum.spectrum import PEAKS, require_events, spectra_of
 
 COMPRESSION_TOLERANCE = 1e-3
 """The largest error, in nats, that compression may make in the log likelihood of a draw."""
 # Tighter while the rule is being built, so that fresh draws pass the final check.
 _WORKING_TOLERANCE = COMPRESSION_TOLERANCE / 5
 _QUICK_BINS, _FINE_BINS = 64, 512
-_MOST_PROBES = 96
+_MOST_PROBES, _MOST_CHECKED = 96, 320
+_MOST_ACROSS = 400
 _PROBED_NUMBERS = 100_000
 
 
@@ -43,8 +45,13 @@ class Target:
             and isinstance(each.data, Events)
             and (len(each.data) > FEWEST_EVENTS or each.data.is_streamed)
         }
-        slots = [each.slots for each in self._compressions.values()]
-        self._base = Density(blueprint, [v for s in slots for v in (s.points, s.weights, s.widths)])
+        self._merged_bins = _merged(
+            fewer_bins(each.data, each.bins)
+            for each in spectra_of(blueprint).values()
+            if each.bins and isinstance(each.data, Counts)
+        )
+        slots = [v for each in self._compressions.values() for v in vars(each.slots).values()]
+        self._base = Density(blueprint, [*slots, *self._merged_bins])
         self.size = self._base.size
         # Even exact likelihoods are searched on a histogram, which is quick and cannot mislead.
         self._binnings = self._compressions
@@ -89,10 +96,10 @@ class Target:
 
     @cached_property
     def rough(self) -> "Target":
-        if not self._histograms:
+        if not (stand_ins := self._histograms | self._merged_bins):
             return self
-        base = self._base.with_data(self._histograms)
-        return self._variant(_base=base, _histograms={}, _compressions={})
+        base = self._base.with_data(stand_ins)
+        return self._variant(_base=base, _histograms={}, _merged_bins={}, _compressions={})
 
     @property
     def values(self) -> Bound:
@@ -133,24 +140,69 @@ class Target:
         return 0.0 if self._may_compress else None
 
     def _errors(self, points: np.ndarray) -> np.ndarray:
-        used, truth = (each.gradients(points)[:, 1] for each in (self.density, self.reference))
-        both = np.isfinite(used) & np.isfinite(truth)
-        errors = np.where(np.isfinite(used) | np.isfinite(truth), np.inf, 0.0)
-        errors[both] = abs(used[both] - truth[both])
-        return errors
+        """The errors before this call, which may refine the rules in order to measure them."""
+        used = self.density.gradients(points)[:, 1]
+        before = self.reference
+        errors = abs(_difference(used, before.gradients(points)[:, 1]))
+        # The two rules also agree where a peak hides between the points of both.
+        if (agrees := errors <= COMPRESSION_TOLERANCE).any():
+            self._resolve_peaks(points[agrees])
+        if self.reference is before:
+            return errors
+        return abs(_difference(used, self.reference.gradients(points)[:, 1]))
+
+    def overstatement(self, points: np.ndarray) -> np.ndarray:
+        if not self._compressions:
+            return np.zeros(len(points))
+        used, truth = (each.values(points)[:, 1] for each in (self.density, self.reference))
+        return np.maximum(_difference(used, truth), 0)
+
+    def peaks(self, points: np.ndarray) -> dict[str, np.ndarray]:
+        """For each spectrum with few peaks: (yield, position, width), by point and by peak."""
+        names = [
+            name for name in spectra_of(self.blueprint) if PEAKS + name in self.blueprint.gauges
+        ]
+        return {
+            name: self._base.gauge(PEAKS + name, points).reshape(len(points), -1, 3)
+            for name in names
+        }
+
+    def _resolve_peaks(self, points: np.ndarray) -> None:
+        for name, table in self.peaks(points).items():
+            _, positions, widths = table.reshape(-1, 3).T
+            self._resolve(name, positions - 3 * widths, positions + 3 * widths, 64 * widths)
+
+    def _resolve(self, name: str, *intervals: np.ndarray) -> None:
+        if name in self._compressions and self._compressions[name].resolve(*intervals):
+            self._forget("density", "reference")
 
     def sharpen(self, points: np.ndarray) -> bool:
         if not self._compressions:
             return False
         probes = points[np.unique(np.linspace(0, len(points) - 1, _MOST_PROBES).astype(int))]
-        changed = False
-        for _ in range(40):
-            errors = self._errors(probes)
-            if errors.max() <= _WORKING_TOLERANCE or not self._refine(probes, errors):
-                return changed
-            changed = True
+        for rounds in range(40):
+            before, errors = self.density, self._errors(probes)
+            if errors.max() <= _WORKING_TOLERANCE:
+                return rounds > 0
+            if self.density is before and not self._refine(probes, errors):
+                return rounds > 0
             self._forget("density", "reference")
         raise ConvergenceError("the compressed events did not converge; pass compress=False")
+
+    def sharpen_around(self, draws: np.ndarray) -> bool:
+        if not self._compressions:
+            return False
+        changed, others = self.sharpen(draws[:_MOST_PROBES]), draws[_MOST_PROBES:][:_MOST_CHECKED]
+        if not len(others) or not (is_wrong := self._errors(others) > COMPRESSION_TOLERANCE).any():
+            return changed
+        # Draws that still fail have narrow peaks, and the next such may lie anywhere that any do.
+        for name, table in self.peaks(others).items():
+            _, positions, widths = table.transpose(2, 0, 1)
+            lower, upper = positions.min(axis=0), positions.max(axis=0)
+            longest = 2 * np.quantile(widths[is_wrong], 0.25, axis=0)
+            self._resolve(name, lower, upper, np.maximum(longest, (upper - lower) / _MOST_ACROSS))
+        self.sharpen(others[is_wrong])
+        return True
 
     def _refine(self, probes: np.ndarray, errors: np.ndarray) -> bool:
         changed = False
@@ -165,12 +217,6 @@ class Target:
             changed |= compression.refine(log_intensity, tolerance)
         return changed
 
-    def resolve(self, spectrum: str, positions: np.ndarray, widths: np.ndarray) -> None:
-        """Make a spectrum's compressed events fine enough for peaks that no point has shown yet."""
-        if spectrum in self._compressions:
-            self._compressions[spectrum].resolve(positions, widths)
-            self._forget("density", "reference")
-
     def sharpen_everywhere(self) -> None:
         for compression in self._compressions.values():
             compression.refine_everywhere()
@@ -179,3 +225,11 @@ class Target:
 
 def _merged(fillings: Iterable[Filling]) -> Filling:
     return {slot: values for filling in fillings for slot, values in filling.items()}
+
+
+def _difference(used: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """Zero where neither is finite, and infinite where only one is."""
+    both = np.isfinite(used) & np.isfinite(truth)
+    difference = np.where(np.isfinite(used), np.inf, np.where(np.isfinite(truth), -np.inf, 0.0))
+    difference[both] = used[both] - truth[both]
+    return difference

@@ -102,17 +102,17 @@ class Compression:
         self._keep_reference_finer()
         return changed
 
-    def resolve(self, positions: np.ndarray, widths: np.ndarray) -> None:
-        """Split panels until peaks of these widths could not hide between their points."""
+    def resolve(self, lower: np.ndarray, upper: np.ndarray, longest: np.ndarray) -> bool:
+        """Split the panels that overlap each interval to ``longest``. Returns whether any were."""
+        changed = False
         while True:
             panels = self._panels
             used = panels.frontier(self._split)
-            lower, upper = panels.lower[used, None], panels.upper[used, None]
-            is_near = (lower < positions + 3 * widths) & (upper > positions - 3 * widths)
-            is_coarse = (is_near & (upper - lower > 4 * widths)).any(axis=1)
+            is_near = (panels.lower[used, None] < upper) & (panels.upper[used, None] > lower)
+            is_coarse = (is_near & (panels.widths[used, None] > longest)).any(axis=1)
             if not len(coarse := used[is_coarse & (panels.left[used] >= 0)]):
-                return
-            self._split[coarse] = True
+                return changed
+            self._split[coarse], changed = True, True
             self._keep_reference_finer()
 
     def refine_everywhere(self) -> None:

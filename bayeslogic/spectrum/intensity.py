@@ -92,10 +92,10 @@ class Intensity:
         return [landmark for _, shape in self.terms for landmark in shape.landmarks]
 
     @property
-    def peaks(self) -> list[TensorVariable]:
+    def peaks(self) -> list[tuple[TensorVariable, ...]]:
         """The (yield, position, width) of each narrow feature."""
         marks = [(size, *mark) for size, shape in self.terms for mark in shape.landmarks]
-        return [pt.stack(each) for each in marks] if self.landmarks else []
+        return marks if self.landmarks else []
 
     @property
     def breaks(self) -> np.ndarray:

@@ -34,6 +34,14 @@ class EventSlots:
     widths: SharedVariable
 
 
+@dataclass(frozen=True)
+class BinSlots:
+    """The inputs through which a search swaps many bins for fewer."""
+
+    edges: SharedVariable
+    counts: SharedVariable
+
+
 def of_events(
     intensity: Intensity, events: Events
 ) -> tuple[TensorVariable, EventSlots, TensorVariable]:
@@ -46,23 +54,32 @@ def of_events(
     expected = intensity.total
     if len(events.intervals) > 1:
         expected = intensity.counts(as_input(events.intervals.ravel()))[::2].sum()
-    # A peak narrower than a histogram's bins could sit on one centre, or between two. Charging
-    # it the larger of its true and its apparent size makes sure that it gains by neither.
+    # A histogram charges a peak for what its bins' centres see, so that it gains nothing by
+    # sitting on one. A floor, which smooth curves stay above, keeps it from hiding between two.
     apparent = pt.sum(widths * density)
-    expected = pt.switch(apparent > expected, apparent, expected)
+    floor = expected * pt.switch(pt.any(widths > 0), 0.95, 1.0).astype("float64")
+    expected = pt.switch(apparent > floor, apparent, floor)
     logp = pt.sum(weights * log_density) - expected - as_input(lgamma(len(events) + 1))
     if events.is_streamed:
         logp = CheckAndRaise(ModelError, _NOT_HELD)(logp, pt.all(weights >= 0))
     return logp, EventSlots(points, weights, widths), log_density
 
 
-def of_counts(expected: TensorVariable, data: Counts) -> TensorVariable:
-    """Independent Poisson bins, measured from a perfect fit so that huge counts lose no digits."""
-    n = as_input(data.counts)
-    ratio = expected * as_input((data.counts > 0) / np.maximum(data.counts, 1)) + as_input(
-        data.counts == 0
-    )
-    return pt.sum(n * pt.log(ratio) + (n - expected)) + as_input(_perfect_fit(data.counts).sum())
+def of_counts(
+    intensity: Intensity, data: Counts
+) -> tuple[TensorVariable, BinSlots | None, TensorVariable]:
+    """Independent Poisson bins; the slots, if bins can be merged; and what each bin expects."""
+    n, edges = as_input(data.counts), np.union1d(data.lower, data.upper)
+    if len(edges) == len(data) + 1 and not len(intensity.breaks):
+        slots = BinSlots(as_input(edges), n)
+        expected = intensity.counts(slots.edges)
+    else:
+        slots, expected = None, intensity.in_bins(data.lower, data.upper)
+    # Measured from a perfect fit, so that huge counts lose no digits.
+    is_empty = pt.eq(n, 0).astype("float64")
+    ratio = expected * ((1 - is_empty) / (n + is_empty)) + is_empty
+    perfect = as_input(_perfect_fit(data.counts).sum())
+    return pt.sum(n * pt.log(ratio) + (n - expected)) + perfect, slots, expected
 
 
 def _perfect_fit(n: np.ndarray) -> np.ndarray:

@@ -68,11 +68,14 @@ class Moments:
     def is_listed(self) -> np.ndarray:
         return self.distinct <= ORDER
 
-    def rules(self, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def __getitem__(self, cells: np.ndarray) -> "Moments":
+        return Moments(self.sums[cells], *(each[cells] for each in self._listing))
+
+    def rules(self, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each cell's points and weights: its own values if listed. Spare weights are 0."""
         points, weights = self.values.copy(), self.repeats.copy()
         full = ~self.is_listed
-        points[full], weights[full] = _gauss(self.sums[full], edges[:-1][full], edges[1:][full])
+        points[full], weights[full] = _gauss(self.sums[full], lower[full], upper[full])
         return points, weights
 
     def is_uneven(self) -> np.ndarray:

@@ -7,6 +7,7 @@ refined there. Like ``bumps``, this guides searches and enters no probability.
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from scipy.ndimage import median_filter
 from scipy.special import xlogy
 
 from bayeslogic.spectrum.bumps import BOX_SHARE, BOX_SIGMAS, Bump, Profile
@@ -16,6 +17,7 @@ _FEWEST_BINS, _MOST_BINS = 1 << 12, 1 << 18
 _SIDEBANDS = 8
 """The length of each sideband, in boxes."""
 _LEAST_SIGMAS = 2.5
+_ENOUGH_FOR_A_MEDIAN = 300
 _MOST_OF_EACH_SIZE = 24
 
 _known: WeakKeyDictionary[Events | Counts | Measurements, list[Bump]] = WeakKeyDictionary()
@@ -26,9 +28,9 @@ def needles(data: Events | Counts | Measurements) -> list[Bump]:
     if data not in _known:
         profile = Profile.of(data, int(np.clip(8 * len(data), _FEWEST_BINS, _MOST_BINS)))
         columns = profile.areas, profile.upper - profile.lower, profile.variances
-        running = np.cumsum(np.pad(columns, ((0, 0), (1, 0))), axis=1)
+        running = np.cumsum(np.pad(np.array(columns), ((0, 0), (1, 0))), axis=1)
         sizes = 2 ** np.arange(int(np.log2(max(len(profile.areas) / 32, 1))) + 1)
-        _known[data] = [bump for size in sizes for bump in _of_box(profile, running, size)]
+        _known[data] = [bump for size in sizes.tolist() for bump in _of_box(profile, running, size)]
     return _known[data]
 
 
@@ -40,12 +42,16 @@ def _of_box(profile: Profile, running: np.ndarray, size: int) -> list[Bump]:
     beside = running[:, ends[1]] - running[:, ends[0]] - inside
     seen, length, variance = inside
     share = length / np.maximum(beside[1], 1e-300)
+    expected = share * (beside[0] + (not profile.has_dips))
+    if profile.has_dips or seen.max() > _ENOUGH_FOR_A_MEDIAN:
+        # Sidebands misjudge a curved background, which a running median follows.
+        median = length * median_filter(seen / np.maximum(length, 1e-300), 25, mode="nearest")
+        expected = np.clip(seen, np.minimum(expected, median), np.maximum(expected, median))
     if profile.has_dips:
-        expected = share * beside[0]
         sigmas = abs(seen - expected) / np.sqrt(np.maximum(variance, 1e-300))
     else:
         # The Poisson likelihood ratio, as a few events in a box that expects none are a line.
-        expected = np.maximum(share * (beside[0] + 1), 1e-300)
+        expected = np.maximum(expected, 1e-300)
         gain = xlogy(seen, seen / expected) - (seen - expected)
         sigmas = np.sqrt(2 * np.maximum(gain, 0)) * (seen > np.maximum(expected, 1))
     padded = np.pad(sigmas, 1)

@@ -93,7 +93,9 @@ class Panels:
         edges = np.append(self.lower[leaves], self.upper[leaves[-1]])
         moments, n = measure(edges), len(self.left)
         points, weights = (np.resize(each, (n, ORDER)) for each in (self.points, self.weights))
-        points[leaves], weights[leaves] = moments.rules(edges)
+        is_new = leaves >= known
+        new = leaves[is_new]
+        points[new], weights[new] = moments[is_new].rules(self.lower[new], self.upper[new])
         for parents in self.upwards():
             parents = parents[parents >= known]
             children = self.left[parents, None] + np.arange(2)

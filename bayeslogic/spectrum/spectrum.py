@@ -18,7 +18,7 @@ from bayeslogic.spectrum import accuracy, likelihood
 from bayeslogic.spectrum.data import Counts, Events, Measurements
 from bayeslogic.spectrum.detector import Efficiency, Response, detected
 from bayeslogic.spectrum.intensity import LOG_OF_ZERO, as_input
-from bayeslogic.spectrum.likelihood import EventSlots
+from bayeslogic.spectrum.likelihood import BinSlots, EventSlots
 
 type SpectrumData = Events | Counts | Measurements
 
@@ -72,10 +72,12 @@ class Spectrum:
         if self.doubts:
             accuracy.check_under_prior(name, self.doubts)
         self.slots: EventSlots | None = None
+        self.bins: BinSlots | None = None
         self.sigma: TensorVariable | None = None
         conditions, gauges = intensity.conditions, {}
         if 0 < len(peaks := intensity.peaks) <= _MOST_MOVED_PEAKS:
-            gauges[PEAKS] = pt.stack(peaks)
+            # On a batch, pt.stack would loop in Python.
+            gauges[PEAKS] = pt.concatenate([x[None] for peak in peaks for x in peak])
         if isinstance(observed, Events):
             logp, self.slots, gauges[""] = likelihood.of_events(intensity, observed)
             if intensity.may_vanish:
@@ -83,8 +85,9 @@ class Spectrum:
             if intensity.may_be_negative:
                 conditions += [intensity.total >= 0, intensity.is_nowhere_negative()]
         elif isinstance(observed, Counts):
-            expected = intensity.in_bins(observed.lower, observed.upper)
-            logp = likelihood.of_counts(expected, observed)
+            logp, bins, expected = likelihood.of_counts(intensity, observed)
+            # Merged bins can hide a line, which only the moving of peaks onto bumps makes up for.
+            self.bins = bins if len(peaks) <= _MOST_MOVED_PEAKS else None
             if intensity.may_be_negative:
                 conditions.append(pt.all(expected >= 0))
         else:
