@@ -1,6 +1,5 @@
 """The compiled density equals PyMC's, and its caches never confuse two models."""
 
-
 import numpy as np
 import pymc as pm
 import pytensor

@@ -64,7 +64,7 @@ def test_error_at_the_posterior(events):
     model = line(events)
     fit = bl.infer(model, seed=1)
     assert fit.compression_error < 1e-3
-    target = Target(Blueprint.of(model))
+    target = Target.of(Blueprint.of(model))
     draws = {name: fit.draws(name)[::500] for name in target.blueprint.free}
     points = target.density.locate(draws)
     exact = [
@@ -76,14 +76,14 @@ def test_error_at_the_posterior(events):
 
 
 def test_an_unrefined_rule_fails_the_check():
-    target = Target(Blueprint.of(line(simulated(200_000, width=0.005))))
+    target = Target.of(Blueprint.of(line(simulated(200_000, width=0.005))))
     values = [2e4, 0.45, 0.005, 18e4, 2.0]
     point = target.density.locate(
         dict(zip(target.blueprint.free, np.array(values)[:, None], strict=True))
     )
-    assert target.compression_error(point) > 1
+    assert target.compressed.errors(point)[0] > 1
     assert target.sharpen(point)
-    assert target.compression_error(point) < 1e-3
+    assert target.compressed.errors(point)[0] < 1e-3
 
 
 @pytest.mark.parametrize("digits", [2, 15])
@@ -123,3 +123,36 @@ def test_a_faint_and_very_narrow_line_is_found_in_a_wide_window(kind):
     for seed in range(3):
         found = bl.evidence(models.spectral_fit(data, [(0.3, 0.6)]), seed=seed)
         assert found.log_z == pytest.approx(told.log_z - np.log(300), abs=0.06)
+
+
+@pytest.mark.parametrize("level", [0.3, 2e3, 3e9])
+def test_compressed_bins_give_the_likelihood_of_all(level):
+    channels = np.arange(5004.0)
+    edges = 3 + 0.5 * channels + 2e-6 * channels**2
+    rng = np.random.default_rng(1)
+
+    def expected(p):
+        shares = [
+            np.diff(stats.norm.cdf(edges, p["peak1_position"], p["peak1_width"])),
+            -np.diff(np.exp(-p["background_rate"] * edges)),
+        ]
+        yields = p["peak1_yield"], p["background_yield"]
+        return sum(size * each / each.sum() for size, each in zip(yields, shares, strict=True))
+
+    truth = {"peak1_position": 900, "peak1_width": 4, "background_rate": 1e-3}
+    truth |= {"peak1_yield": 100 * level**0.5 + 20 * level, "background_yield": 5000 * level}
+    counts = rng.poisson(expected(truth))
+    model = models.spectral_fit(bl.Counts(counts, edges), [950])
+    fit, target = bl.infer(model, seed=1), Target.of(Blueprint.of(model))
+    assert fit.compression_error < 1e-3
+    assert all(abs(fit.mean(name) - value) < 4 * fit.sd(name) for name, value in truth.items())
+
+    means = {rv.name: np.array([fit.mean(rv.name)]) for rv in model.free_RVs}
+    point = target.density.locate(means)
+    target.sharpen(point)
+    [compression] = target.compressed.compressions.values()
+    if level == 2e3:
+        assert len(compression.working()[compression.slots.edges]) < 1000
+    # SciPy's own sum loses digits with billions in a bin.
+    exact = stats.poisson.logpmf(counts, expected(means)).sum()
+    assert target.gradients(point)[0, 1] == pytest.approx(exact, abs=1e-3 + 1e-12 * level)

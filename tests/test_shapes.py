@@ -225,7 +225,7 @@ def test_simulation_and_compression(case):
     blueprint = Blueprint.of(model)
     spectrum, logs = spectra_of(blueprint)["s"], blueprint.gauges["s"]
     compression = Compression(events, spectrum.slots, spectrum.intensity.breaks)
-    while compression.refine(lambda x: value(logs, {spectrum.slots.points: x})[None], 1e-4):
+    while compression.refine(lambda filling, _: value(logs, filling)[None], 1e-4):
         pass
     rule = compression.working()
     points, weights = rule[spectrum.slots.points], rule[spectrum.slots.weights]

@@ -68,7 +68,7 @@ def test_one_changed_value_makes_other_data(streamed):
 
 
 def test_the_likelihood_is_right_to_a_thousandth_of_a_nat(streamed, fit):
-    target = Target(Blueprint.of(line(streamed)))
+    target = Target.of(Blueprint.of(line(streamed)))
     draws = {name: fit.draws(name)[::200] for name in target.blueprint.free}
     points = target.density.locate(draws)
     target.sharpen(points)

@@ -42,6 +42,7 @@ class Density:
         self._is_small = longest < _WORTH_A_SECOND_KERNEL
         self.size = self._structure.size
         self.slices = self._structure.slices
+        self.gauges = list(blueprint.gauges)
         self.funnels = np.zeros(self.size, bool)
         """The coordinates that can be either centred or standardised."""
         for name in self._structure.funnels:

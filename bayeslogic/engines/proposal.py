@@ -1,5 +1,7 @@
 """A proposal for importance sampling that learns from its own weighted draws."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from bayeslogic import progress
@@ -9,14 +11,16 @@ from bayeslogic.engines.modes import Survey
 from bayeslogic.engines.scouts import scout
 from bayeslogic.engines.search import with_starts
 from bayeslogic.engines.target import Target
-from bayeslogic.engines.weights import effective_size, resample
+from bayeslogic.engines.weights import effective_size, log_sum, resample
 
+LARGE_SAMPLE = 50_000
 _GOOD_EFFICIENCY = 0.5
 _MOST_FITTED_NUMBERS = 20_000_000
 _MOST_CLIMBED_DIMENSIONS = 20
 _LIGHTEST_NATS = 10.0
 _WORTH_COVERING = 0.001
 _LONG_TAIL = 0.02
+_WIDENINGS = (1.0, 1.08, 1.16, 1.25)
 
 
 def fit(
@@ -34,6 +38,19 @@ def fit(
     new = int(np.clip(room, 0, most_new))
     seeds = points[np.unique(resample(need, new, rng))] if new else points[:0]
     return start.seeded(seeds).refitted(points, weights, steps=4 if new else 2)
+
+
+def widened(trial: Weighted) -> Mixture:
+    """The trial's proposal, as much wider as its heavy draws ask: fits to few draws are narrow."""
+    mixture = trial.proposal
+    if trial.efficiency > _GOOD_EFFICIENCY:
+        return mixture
+    heavy = np.sort(np.argsort(-trial.log_weights)[:2000])
+    points = trial.points(heavy)
+    # The variance of another proposal's weights follows from these, with no new draws.
+    logs = 2 * trial.log_weights[heavy] + mixture.log_density(points)
+    choices = [replace(mixture, roots=factor * mixture.roots) for factor in _WIDENINGS]
+    return min(choices, key=lambda each: float(log_sum(logs - each.log_density(points))))
 
 
 class Proposal:
@@ -70,6 +87,10 @@ class Proposal:
 
     def improve(self, effort: int, failed: Weighted | None = None) -> None:
         """Refit until a trial is good or stops improving; first to a sample that ``failed``."""
+        if failed is not None and len(failed.log_weights) > LARGE_SAMPLE:
+            # Short trials would only make it forget the rare draws that this sample shows.
+            self._learn(failed, max(16_000, self._trial_size))
+            return
         if failed is not None:
             self._learn(failed, 2 * effort * self._trial_size)
         elif self.trial.efficiency > _GOOD_EFFICIENCY and self.trial.pareto_k < 0.55:
@@ -77,18 +98,16 @@ class Proposal:
         else:
             self._learn(self.trial, self._trial_size)
         best = 0.0
-        for _ in range(4 * effort):
+        for remaining in range(4 * effort, -1, -1):
             progress.report("Fitting a proposal")
             n = effort * self._trial_size
             trial = sample(self._target, self.mixture, n, self._rng)
-            has_settled = trial.efficiency > _GOOD_EFFICIENCY or trial.efficiency < 1.15 * best
             if not trial.effective:
                 return
-            if (
-                self.overlooked(trial) < 4 * _WORTH_COVERING
-                and has_settled
-                and trial.pareto_k < 0.55
-            ):
+            has_settled = trial.efficiency > _GOOD_EFFICIENCY or trial.efficiency < 1.15 * best
+            is_covered = self.overlooked(trial) < 4 * _WORTH_COVERING if remaining else True
+            if not remaining or (is_covered and has_settled and trial.pareto_k < 0.55):
+                self.mixture = widened(trial)
                 return
             best = max(best, trial.efficiency)
             self._learn(trial, n)

@@ -51,7 +51,7 @@ def temper(target: Target, n: int, rng: np.random.Generator) -> Particles | None
     particles = _anneal(from_prior, Particles(points), n, rng)
     if particles is None or rough is target:
         return particles
-    target.sharpen_around(rng.permutation(particles.points))
+    target.sharpen(particles.points)
     return _anneal(from_rough, particles, n, rng)
 
 

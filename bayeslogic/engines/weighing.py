@@ -10,7 +10,7 @@ from bayeslogic.engines.importance import Weighted
 from bayeslogic.engines.mixture import Mixture
 from bayeslogic.engines.modes import Survey
 from bayeslogic.engines.nuts import Chains
-from bayeslogic.engines.proposal import Proposal
+from bayeslogic.engines.proposal import LARGE_SAMPLE, Proposal
 from bayeslogic.engines.search import MOST_MODES, search
 from bayeslogic.engines.target import Target
 from bayeslogic.engines.tempering import Particles, temper
@@ -93,13 +93,13 @@ def _persevere(
     efforts: tuple[int, ...],
 ) -> Weighing:
     fewest, weighted = int(np.clip(80 / goal.precision, 3000, 8000)), None
-    for effort in efforts:
+    for turn, effort in enumerate(efforts, 1):
         proposal.improve(effort, weighted)
         weighted = _accurately_sampled(target, proposal.mixture, fewest * effort, rng)
         # Where long tails had to be hunted down, some is probably still missing. Allow for it.
         allowance = 0.8 * goal.precision * proposal.has_long_tails
         try:
-            while (factor := _missing(weighted, goal, allowance, effort)) > 1:
+            while (factor := _missing(weighted, goal, allowance, effort, turn == len(efforts))) > 1:
                 more = len(weighted.log_weights) * np.clip(1.1 * factor - 1, 0.25, 2)
                 weighted = weighted.extended(target, int(more), rng)
             if proposal.overlooked(weighted) > goal.negligible / 2:
@@ -125,9 +125,9 @@ def _accurately_sampled(
     return weighted
 
 
-def _missing(weighted: Weighted, goal: Goal, allowance: float, effort: int) -> float:
+def _missing(weighted: Weighted, goal: Goal, allowance: float, effort: int, is_last: bool) -> float:
     """How many times more draws are needed, if more draws are the cure."""
-    if weighted.efficiency < _LEAST_EFFICIENCY / effort:
+    if not weighted.efficiency >= _LEAST_EFFICIENCY / effort:
         raise _Doubt("no proposal was found that overlaps the posterior")
     heaviness = weighted.largest_share / goal.negligible
     factor = max(
@@ -138,7 +138,11 @@ def _missing(weighted: Weighted, goal: Goal, allowance: float, effort: int) -> f
         if factor > 2:
             raise _Doubt("a few draws carry too much of the weight")
         factor = max(factor, 2 * heaviness)
-    if len(weighted.log_weights) * factor > _MOST_DRAWS:
+    n = len(weighted.log_weights)
+    is_slow = n > LARGE_SAMPLE * effort and factor > 4 and weighted.efficiency < 0.12
+    if is_slow and not is_last:
+        raise _Doubt("a better proposal would save most of the draws")
+    if n * factor > _MOST_DRAWS:
         raise _Doubt("the precision asked for would take too many draws")
     return factor
 

@@ -152,7 +152,7 @@ def _integral(
         with suppress(ConvergenceError, TooLargeError):
             return _from_solution(quadrature.integrate(blueprint, seed), blueprint)
     marginal = sum_out(blueprint) if blueprint.discrete else None
-    target = Target(marginal.blueprint if marginal else blueprint, compress)
+    target = Target.of(marginal.blueprint if marginal else blueprint, compress)
     found = integrate(target, method, precision, rng)
     if marginal and spectra_of(blueprint):
         whole = marginal.restore({name: each[0] for name, each in found.draws.items()}, rng)

@@ -8,8 +8,9 @@ from bayeslogic.engines.modes import NowhereFinite, Survey
 from bayeslogic.engines.search import MOST_CLIMBS, MOST_DIMENSIONS, search, with_starts
 from bayeslogic.engines.target import NOISE_NATS, rounding_errors
 from bayeslogic.errors import ConvergenceError
+from bayeslogic.inference.compressed import TOLERANCE
 from bayeslogic.inference.leads import leads
-from bayeslogic.inference.target import COMPRESSION_TOLERANCE, Target
+from bayeslogic.inference.target import Target
 
 _CLEAR_LEAD_NATS = 12.0
 _WELL_MEASURED = 20.0
@@ -27,7 +28,9 @@ def explore[T](
     try:
         for variant in _parametrisations(target, rng):
             try:
-                return engine(*_surveyed(variant, rng, draws))
+                # Far out in an improper posterior, overflows are routine; the checks decide.
+                with np.errstate(all="ignore"):
+                    return engine(*_surveyed(variant, rng, draws))
             except ConvergenceError as failure:
                 failures.append(failure)
             except np.linalg.LinAlgError:
@@ -71,18 +74,18 @@ def _parametrisations(target: Target, rng: np.random.Generator) -> Iterator[Targ
 def compression_checked[T](
     target: Target, engine: Callable[[], T], probes: Callable[[T], np.ndarray]
 ) -> tuple[T, float | None]:
-    """Run ``engine`` until the compressed events hold at its own draws; also the error there."""
+    """Run ``engine`` until the compressed data hold at its own draws; also the error there."""
     for attempt in range(6):
         result = engine()
         points = probes(result)
         _check_digits(target, points)
-        error = target.compression_error(points)
-        if error is None or error <= COMPRESSION_TOLERANCE:
-            return result, error
+        error = float(target.compressed.errors(points).max())
+        if error <= TOLERANCE:
+            return result, error if target.may_compress else None
         target.sharpen(points)
         if attempt:
-            target.sharpen_everywhere()
-    raise ConvergenceError(f"compressing the events erred by {error:.2g} nats; pass compress=False")
+            target.compressed.sharpen_everywhere()
+    raise ConvergenceError(f"compressing the data erred by {error:.2g} nats; pass compress=False")
 
 
 def _check_digits(target: Target, points: np.ndarray) -> None:

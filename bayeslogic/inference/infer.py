@@ -138,7 +138,7 @@ def _sampled(
     blueprint: Blueprint, method: str, effective: int, compress: bool, rng: np.random.Generator
 ) -> Solution:
     marginal = sum_out(blueprint) if blueprint.discrete else None
-    target = Target(marginal.blueprint if marginal else blueprint, compress)
+    target = Target.of(marginal.blueprint if marginal else blueprint, compress)
     try:
         draws, error = sample(target, method, effective, rng)
     except ConvergenceError as failure:

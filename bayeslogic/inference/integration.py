@@ -94,5 +94,5 @@ def _best_fit(target: Target, survey: Survey) -> tuple[np.ndarray, float]:
     options = {"maxfun": 60, "gtol": 0.002}
     found = minimize(loss, np.zeros(target.size), jac=True, method="L-BFGS-B", options=options)
     point = (mode.point + mode.root @ found.x)[None]
-    reached = target.reference.values(point)[0, 1]
+    reached = target.compressed.reference.values(point)[0, 1]
     return (point[0], float(reached)) if reached > start else (mode.point, float(start))

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from bayeslogic.engines.modes import Survey
+from bayeslogic.inference.compressed import peaks
 from bayeslogic.inference.target import Target
 from bayeslogic.spectrum.needles import needles
 from bayeslogic.spectrum.spectrum import SpectrumData, spectra_of
@@ -23,20 +24,20 @@ _STEPS = 14
 def leads(target: Target, survey: Survey) -> np.ndarray:
     """The leading mode with one peak moved, for each bump that may matter.
 
-    The compressed events are made fine enough to show those bumps.
+    The compressed data are made fine enough to show those bumps.
     """
-    spectra, found = spectra_of(target.blueprint), [np.empty((0, target.size))]
-    for name, table in target.peaks(survey.modes[0].point[None]).items():
-        for index in range(table.shape[1]):
-            peak = partial(_one_peak, target, name, index)
-            found.append(_of_peak(target, survey, peak, spectra[name].data))
+    found = [np.empty((0, target.size))]
+    for name, spectrum in spectra_of(target.blueprint).items():
+        table = partial(peaks, target.compressed.exact, name)
+        for index in range(table(survey.modes[0].point[None]).shape[1]):
+            found.append(_of_peak(target, survey, partial(_one_of, table, index), spectrum.data))
     if len(points := np.vstack(found)):
         target.sharpen(points)
     return points
 
 
-def _one_peak(target: Target, name: str, index: int, points: np.ndarray) -> np.ndarray:
-    return target.peaks(points)[name][:, index]
+def _one_of(table: Peak, index: int, points: np.ndarray) -> np.ndarray:
+    return table(points)[:, index]
 
 
 def _of_peak(target: Target, survey: Survey, peak: Peak, data: SpectrumData) -> np.ndarray:

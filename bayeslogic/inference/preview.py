@@ -23,7 +23,7 @@ def preview(model: pm.Model, seed: int) -> Posterior | None:
     blueprint = Blueprint.of(model)
     if blueprint.discrete or not blueprint.free:
         return None
-    rng, target = np.random.default_rng(seed), Target(blueprint)
+    rng, target = np.random.default_rng(seed), Target.of(blueprint)
     with serial_blas():
         try:
             mode = search(target, rng, draws=256, most_climbs=1).modes[0]

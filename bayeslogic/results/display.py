@@ -121,7 +121,7 @@ def check_notes(checks: Mapping[str, float], compression_error: float | None) ->
         for name, value in checks.items()
     ]
     if compression_error is not None:
-        phrases.append(f"error of event compression {compression_error:.1g} nats")
+        phrases.append(f"error of compression {compression_error:.1g} nats")
     return [f"Checks: {', '.join(phrases)}."] if phrases else []
 
 

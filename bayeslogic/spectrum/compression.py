@@ -73,14 +73,15 @@ class Compression:
         widths = np.zeros(len(points)) if widths is None else widths
         return {self.slots.points: points, self.slots.weights: weights, self.slots.widths: widths}
 
-    def refine(self, log_intensity: Callable[[np.ndarray], np.ndarray], tolerance: float) -> bool:
+    def refine(self, logs_with: Callable[[Filling, int], np.ndarray], tolerance: float) -> bool:
         """Split panels until their errors add up to less than ``tolerance``, if any need it.
 
-        ``log_intensity`` takes points, and gives a row of values for each set of parameters.
+        ``logs_with`` takes a filling and its length. It gives the log intensity at its points,
+        in a row for each set of parameters.
         """
         panels = self._panels
         used = panels.weights > 0
-        logs = log_intensity(panels.points[used])
+        logs = logs_with({self.slots.points: panels.points[used]}, int(used.sum()))
         terms = np.zeros((*used.shape, len(logs)))
         terms[used] = np.nan_to_num(logs.T, nan=-1e3, neginf=-1e3)
         sums = np.einsum("npj,np->nj", terms, panels.weights)

@@ -36,10 +36,11 @@ class EventSlots:
 
 @dataclass(frozen=True)
 class BinSlots:
-    """The inputs through which a search swaps many bins for fewer."""
+    """The inputs through which compression swaps many bins for fewer."""
 
     edges: SharedVariable
     counts: SharedVariable
+    constant: SharedVariable
 
 
 def of_events(
@@ -70,15 +71,15 @@ def of_counts(
 ) -> tuple[TensorVariable, BinSlots | None, TensorVariable]:
     """Independent Poisson bins; the slots, if bins can be merged; and what each bin expects."""
     n, edges = as_input(data.counts), np.union1d(data.lower, data.upper)
+    perfect = as_input(_perfect_fit(data.counts).sum())
     if len(edges) == len(data) + 1 and not len(intensity.breaks):
-        slots = BinSlots(as_input(edges), n)
+        slots = BinSlots(as_input(edges), n, perfect)
         expected = intensity.counts(slots.edges)
     else:
         slots, expected = None, intensity.in_bins(data.lower, data.upper)
     # Measured from a perfect fit, so that huge counts lose no digits.
     is_empty = pt.eq(n, 0).astype("float64")
     ratio = expected * ((1 - is_empty) / (n + is_empty)) + is_empty
-    perfect = as_input(_perfect_fit(data.counts).sum())
     return pt.sum(n * pt.log(ratio) + (n - expected)) + perfect, slots, expected
 
 

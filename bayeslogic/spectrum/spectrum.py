@@ -71,8 +71,7 @@ class Spectrum:
         self.intensity, self.doubts = intensity, intensity.doubts
         if self.doubts:
             accuracy.check_under_prior(name, self.doubts)
-        self.slots: EventSlots | None = None
-        self.bins: BinSlots | None = None
+        self.slots: EventSlots | BinSlots | None = None
         self.sigma: TensorVariable | None = None
         conditions, gauges = intensity.conditions, {}
         if 0 < len(peaks := intensity.peaks) <= _MOST_MOVED_PEAKS:
@@ -85,9 +84,10 @@ class Spectrum:
             if intensity.may_be_negative:
                 conditions += [intensity.total >= 0, intensity.is_nowhere_negative()]
         elif isinstance(observed, Counts):
-            logp, bins, expected = likelihood.of_counts(intensity, observed)
+            logp, slots, expected = likelihood.of_counts(intensity, observed)
             # Merged bins can hide a line, which only the moving of peaks onto bumps makes up for.
-            self.bins = bins if len(peaks) <= _MOST_MOVED_PEAKS else None
+            if slots and len(peaks) <= _MOST_MOVED_PEAKS:
+                self.slots, gauges[""] = slots, pt.log(expected)
             if intensity.may_be_negative:
                 conditions.append(pt.all(expected >= 0))
         else:

@@ -1,0 +1,142 @@
+"""A density whose long spectra are compressed, and which is refined wherever it is found to err."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property, partial
+
+import numpy as np
+
+from bayeslogic.compiled.blueprint import Blueprint
+from bayeslogic.compiled.density import Density
+from bayeslogic.errors import ConvergenceError
+from bayeslogic.spectrum.bin_compression import FEWEST_BINS, BinCompression
+from bayeslogic.spectrum.compression import FEWEST_EVENTS, Compression, Filling
+from bayeslogic.spectrum.data import Counts, Events
+from bayeslogic.spectrum.likelihood import BinSlots, EventSlots
+from bayeslogic.spectrum.spectrum import PEAKS, spectra_of
+
+type Compressions = Mapping[str, Compression | BinCompression]
+
+TOLERANCE = 1e-3
+"""The largest error, in nats, that compression may make in the log likelihood of a draw."""
+# Tighter while the rule is being built, so that fresh draws pass the final check.
+_WORKING_TOLERANCE = TOLERANCE / 5
+_MOST_PROBES, _MOST_CHECKED = 96, 320
+_MOST_PANELS_ACROSS = 400
+_PROBED_NUMBERS = 100_000
+
+
+def compressions_of(blueprint: Blueprint) -> Compressions:
+    """One for each spectrum that is long enough to gain by it."""
+    found: dict[str, Compression | BinCompression] = {}
+    for name, spectrum in spectra_of(blueprint).items():
+        match spectrum.data, spectrum.slots:
+            case Events() as data, EventSlots() as slots:
+                if len(data) > FEWEST_EVENTS or data.is_streamed:
+                    found[name] = Compression(data, slots, spectrum.intensity.breaks)
+            case Counts() as data, BinSlots() as slots if len(data) > FEWEST_BINS:
+                found[name] = BinCompression(data, slots)
+    return found
+
+
+def merged(fillings: Iterable[Filling]) -> Filling:
+    return {slot: values for filling in fillings for slot, values in filling.items()}
+
+
+def peaks(density: Density, spectrum: str, points: np.ndarray) -> np.ndarray:
+    """(yield, position, width), by point and by peak; none for a spectrum with many peaks."""
+    if PEAKS + spectrum not in density.gauges:
+        return np.empty((len(points), 0, 3))
+    return density.gauge(PEAKS + spectrum, points).reshape(len(points), -1, 3)
+
+
+class Compressed:
+    """``exact`` with working rules in place of its data, and the finer ones that check them."""
+
+    def __init__(self, exact: Density, compressions: Compressions) -> None:
+        self.exact, self.compressions = exact, compressions
+
+    @cached_property
+    def working(self) -> Density:
+        return self.exact.with_data(merged(each.working() for each in self.compressions.values()))
+
+    @cached_property
+    def reference(self) -> Density:
+        return self.exact.with_data(merged(each.reference() for each in self.compressions.values()))
+
+    def _outdate(self) -> None:
+        vars(self).pop("working", None)
+        vars(self).pop("reference", None)
+
+    def errors(self, points: np.ndarray) -> np.ndarray:
+        """Of the log likelihood before this call, which may refine the rules to measure them."""
+        if not self.compressions:
+            return np.zeros(len(points))
+        used, before = self.working.gradients(points)[:, 1], self.reference
+        errors = abs(_difference(used, before.gradients(points)[:, 1]))
+        # The two rules also agree where a peak hides between the points of both.
+        for name in self.compressions if (agrees := errors <= TOLERANCE).any() else ():
+            _, positions, widths = peaks(self.exact, name, points[agrees]).reshape(-1, 3).T
+            self._resolve(name, positions - 3 * widths, positions + 3 * widths, 64 * widths)
+        if self.reference is before:
+            return errors
+        return abs(_difference(used, self.reference.gradients(points)[:, 1]))
+
+    def overstatement(self, points: np.ndarray) -> np.ndarray:
+        if not self.compressions:
+            return np.zeros(len(points))
+        used, truth = (each.values(points)[:, 1] for each in (self.working, self.reference))
+        return np.maximum(_difference(used, truth), 0)
+
+    def sharpen(self, points: np.ndarray) -> bool:
+        probes = points[np.unique(np.linspace(0, len(points) - 1, _MOST_PROBES).astype(int))]
+        for rounds in range(40):
+            before, errors = self.working, self.errors(probes)
+            wrong = probes[np.argsort(-errors)[: np.sum(errors > _WORKING_TOLERANCE)]]
+            if not len(wrong) or (self.working is before and not self._refine(wrong)):
+                return rounds > 0
+        raise ConvergenceError("the compressed data did not converge; pass compress=False")
+
+    def sharpen_around(self, draws: np.ndarray) -> bool:
+        changed, others = self.sharpen(draws[:_MOST_PROBES]), draws[_MOST_PROBES:][:_MOST_CHECKED]
+        if not len(others) or not (is_wrong := self.errors(others) > TOLERANCE).any():
+            return changed
+        # Draws that still fail have narrow peaks, and the next such may lie anywhere that any do.
+        for name in self.compressions:
+            _, positions, widths = peaks(self.exact, name, others).transpose(2, 0, 1)
+            lower, upper = positions.min(axis=0), positions.max(axis=0)
+            longest = 2 * np.quantile(widths[is_wrong], 0.25, axis=0)
+            self._resolve(
+                name, lower, upper, np.maximum(longest, (upper - lower) / _MOST_PANELS_ACROSS)
+            )
+        self.sharpen(others[is_wrong])
+        return True
+
+    def sharpen_everywhere(self) -> None:
+        for each in self.compressions.values():
+            each.refine_everywhere()
+        self._outdate()
+
+    def _resolve(self, name: str, *intervals: np.ndarray) -> None:
+        if self.compressions[name].resolve(*intervals):
+            self._outdate()
+
+    def _refine(self, worst_first: np.ndarray) -> bool:
+        def logs_with(name: str, filling: Filling, length: int) -> np.ndarray:
+            some = worst_first[: max(_PROBED_NUMBERS // length, 4)]
+            return self.exact.with_data(filling).gauge(name, some)
+
+        tolerance, pairs = (
+            _WORKING_TOLERANCE / 4 / len(self.compressions),
+            self.compressions.items(),
+        )
+        changes = [each.refine(partial(logs_with, name), tolerance) for name, each in pairs]
+        self._outdate()
+        return any(changes)
+
+
+def _difference(used: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """Zero where neither is finite, and infinite where only one is."""
+    both = np.isfinite(used) & np.isfinite(truth)
+    difference = np.where(np.isfinite(used), np.inf, np.where(np.isfinite(truth), -np.inf, 0.0))
+    difference[both] = used[both] - truth[both]
+    return difference

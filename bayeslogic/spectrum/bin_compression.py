@@ -1,0 +1,120 @@
+"""Bin compression: a few weighted bins that give the likelihood of thousands.
+
+The log of a bin's expectation is a smooth function of the bin's number, so within a panel it can
+be interpolated from a few bins. The panel's counts then become weights on those. The bins between
+them are merged and keep no weight: they still add up to the total that is expected.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+
+import numpy as np
+from scipy.interpolate import BarycentricInterpolator
+from scipy.special import xlogy
+
+from bayeslogic.spectrum.compression import Filling
+from bayeslogic.spectrum.data import Counts
+from bayeslogic.spectrum.likelihood import BinSlots
+from bayeslogic.spectrum.needles import needles
+
+FEWEST_BINS = 1000
+"""Fewer bins cost little more than their rule would."""
+_ORDER = 8
+_SHORTEST_PANEL = 32
+_FIRST_PANELS = 8
+_LEAST_SIGMAS = 3.5
+_AROUND_A_BUMP = np.sinh(np.linspace(-3, 3, 25))
+"""Edges, in widths from its centre."""
+
+
+class BinCompression:
+    """What ``Compression`` is to events. The reference is the bins themselves."""
+
+    is_short = False
+
+    def __init__(self, data: Counts, slots: BinSlots) -> None:
+        self.slots, self._data = slots, data
+        self._counts, self._edges = data.counts * 1.0, np.append(data.lower, data.upper[-1])
+        levels = max(int(np.log2(len(data) / _FIRST_PANELS / _SHORTEST_PANEL)), 0)
+        sizes = [_SHORTEST_PANEL << level for level in range(levels, -1, -1)]
+        # By the length of the panels, longest first: the weight of each bin, and which to split.
+        self._weights = {size: _weights(self._counts, size) for size in sizes}
+        self._split = {size: (each < 0).any(axis=1) for size, each in self._weights.items()}
+
+    def histogram(self, fewest_bins: int) -> Filling:
+        """Merged bins, which are finer around each narrow bump."""
+        bumps = [each for each in needles(self._data) if each.sigmas > _LEAST_SIGMAS]
+        fine = [np.searchsorted(self._edges, b.position + b.width * _AROUND_A_BUMP) for b in bumps]
+        even = np.linspace(0, len(self._counts), fewest_bins + 1).astype(int)
+        kept = np.unique(np.minimum(np.concatenate([even, *fine]), len(self._counts)))
+        counts = np.add.reduceat(self._counts, kept[:-1])
+        return {self.slots.edges: self._edges[kept], self.slots.counts: counts}
+
+    def working(self) -> Filling:
+        weights, is_plain = self._counts.copy(), np.ones(len(self._counts), bool)
+        for size, used in self._frontier():
+            bins = np.flatnonzero(used.repeat(size))
+            weights[bins], is_plain[bins] = self._weights[size][used].ravel(), False
+        is_kept = is_plain | (weights > 0)
+        first = np.flatnonzero(is_kept | np.append(True, is_kept[:-1]))
+        gained = np.sum(xlogy(weights, weights) - xlogy(self._counts, self._counts))
+        return {
+            self.slots.edges: np.append(self._edges[first], self._edges[-1]),
+            self.slots.counts: weights[first],
+            self.slots.constant: self.slots.constant.get_value() + gained,
+        }
+
+    def reference(self) -> Filling:
+        return {}
+
+    def _frontier(self) -> Iterator[tuple[int, np.ndarray]]:
+        """Which panels of each length are in use. Bins that none covers stand for themselves."""
+        is_covered = np.zeros(0, bool)
+        for size, split in self._split.items():
+            is_covered = np.pad(is_covered.repeat(2), (0, len(split) - 2 * len(is_covered)))
+            yield size, ~is_covered & ~split
+            is_covered = is_covered | ~split
+
+    def refine(self, logs_with: Callable[[Filling, int], np.ndarray], tolerance: float) -> bool:
+        logs = np.nan_to_num(logs_with({}, len(self._counts)), nan=-1e3, neginf=-1e3)
+        errors, before = {}, dict(self._split)
+        for size, weights in self._weights.items():
+            terms = logs[:, : weights.size] * (self._counts[: weights.size] - weights.ravel())
+            errors[size] = abs(terms.reshape(len(logs), -1, size).sum(axis=2))
+        for share in 0.3 ** np.arange(1, 20):
+            for size, each in errors.items():
+                self._split[size] = before[size] | (each.max(axis=0) > share * tolerance)
+            total = sum(errors[size][:, used].sum(axis=1) for size, used in self._frontier())
+            if np.max(total) <= tolerance:
+                break
+        return any((self._split[size] != each).any() for size, each in before.items())
+
+    def resolve(self, lower: np.ndarray, upper: np.ndarray, longest: np.ndarray) -> bool:
+        changed = False
+        for size, split in self._split.items():
+            ends = self._edges[::size][: len(split) + 1, None]
+            is_near = (ends[:-1] < upper) & (ends[1:] > lower)
+            is_coarse = (is_near & (ends[1:] - ends[:-1] > longest)).any(axis=1)
+            changed |= bool((is_coarse & ~split).any())
+            split |= is_coarse
+        return changed
+
+    def refine_everywhere(self) -> None:
+        for size, used in list(self._frontier()):
+            self._split[size] |= used
+
+
+def _weights(counts: np.ndarray, size: int) -> np.ndarray:
+    """A row for each whole panel of ``size`` bins, which is zero but at the chosen bins."""
+    chosen, basis = _interpolation(size)
+    panels = counts[: len(counts) // size * size].reshape(-1, size)
+    weights = np.zeros_like(panels)
+    weights[:, chosen] = panels @ basis
+    return weights
+
+
+@cache
+def _interpolation(size: int) -> tuple[np.ndarray, np.ndarray]:
+    """The bins nearest Gauss's points, and their Lagrange polynomials at every bin."""
+    chosen = ((np.polynomial.legendre.leggauss(_ORDER)[0] + 1) / 2 * size).astype(int)
+    return chosen, BarycentricInterpolator(chosen, np.eye(_ORDER), rng=0)(np.arange(size))
