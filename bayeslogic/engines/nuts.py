@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import count
 from typing import Any
 
 import numba
@@ -72,10 +73,11 @@ def converge(
 ) -> Chains:
     """Chains that pass every check, with ``effective`` draws of each column of ``watched``.
 
-    A failed run shapes the next: a better metric, smaller steps, more draws.
+    A failed run shapes the next: a better metric, smaller steps, more draws. A near miss earns
+    one attempt more.
     """
     most = max(effective, min(_MOST_DRAWS, _MOST_DRAWN_NUMBERS // (CHAINS * target.size)))
-    for attempt in range(attempts):
+    for attempt in count():
         draws = int(np.clip(effective * tuning.draws_per_effective / CHAINS, 250, most))
         chains = sample(target.gradients, tuning, draws, rng)
         checks = chain_checks(watched(chains.flat).reshape(CHAINS, draws, -1))
@@ -88,6 +90,9 @@ def converge(
         reached = max(min(checks["ess"], 2 * checks["ess_tail"]), 1.0)
         is_hopeless = attempt >= 2 and reached * most / draws < effective / 4
         diverges = _diverges(checks, CHAINS * draws)
+        is_near = not diverges and reached > effective / 1.5
+        if attempt + 1 >= attempts + is_near:
+            break
         if is_hopeless or (diverges and tuning.acceptance == _ACCEPTANCES[-1]):
             break
         tuning = _retuned(chains, reached)

@@ -72,7 +72,7 @@ class Proposal:
         self._covers: list[tuple[float, Mixture]] = []
         self.survey, self.guides = survey, guides
         if len(survey.leading(_LIGHTEST_NATS)) > 1:
-            self._discover(guides[rng.integers(len(guides), size=24)])
+            self.discover(guides[rng.integers(len(guides), size=24)])
         self._fitted: Mixture | None = None
         self.mixture = self._guarded(self._modes, guides)
         self.trial = sample(target, self.mixture, self._trial_size // 2, rng)
@@ -120,7 +120,7 @@ class Proposal:
             self.has_long_tails |= found.share > _LONG_TAIL
         return found.share if found else 0.0
 
-    def _discover(self, starts: np.ndarray) -> Survey:
+    def discover(self, starts: np.ndarray) -> Survey:
         """Climb from more places. Returns the modes that are new."""
         known = {id(mode) for mode in self.survey.modes}
         if self._can_climb:
@@ -134,7 +134,7 @@ class Proposal:
             return
         heaviest = np.argsort(logs)[::-1][: np.isfinite(logs).sum()]
         # A heavy draw may be on the skirt of a narrow mode, which no fit to the draws would show.
-        found = self._discover(trial.points(np.sort(heaviest[:16])))
+        found = self.discover(trial.points(np.sort(heaviest[:16])))
         # A few huge weights should pull components towards them, not collapse the fit onto them.
         clipped = np.minimum(logs, logs[heaviest[: int(np.sqrt(n) / 4)][-1]])
         kept, repeats = np.unique(resample(clipped, n, rng), return_counts=True)

@@ -22,6 +22,7 @@ _PARTICLES = 512
 _EFFORTS = (1, 1, 2, 2, 4, 4, 8)
 _LEAST_EFFICIENCY = 0.01
 _TOO_MANY = "there are more modes than the search can list"
+_MOST_SURPRISES = 2
 _MOST_DRAWS = 40_000_000
 
 
@@ -51,10 +52,10 @@ class _Doubt(Exception):
     """A failed check, with the points, if any, that the proposal should learn to cover."""
 
     def __init__(
-        self, reason: str, missed: np.ndarray | None = None, is_final: bool = False
+        self, reason: str, missed: np.ndarray | None = None, summits: np.ndarray | None = None
     ) -> None:
         super().__init__(reason)
-        self.missed, self.is_final = missed, is_final
+        self.missed, self.summits = missed, summits
 
 
 def from_tempering(
@@ -93,6 +94,7 @@ def _persevere(
     efforts: tuple[int, ...],
 ) -> Weighing:
     fewest, weighted = int(np.clip(80 / goal.precision, 3000, 8000)), None
+    surprises = 0
     for turn, effort in enumerate(efforts, 1):
         proposal.improve(effort, weighted)
         weighted = _accurately_sampled(target, proposal.mixture, fewest * effort, rng)
@@ -108,8 +110,10 @@ def _persevere(
             return Weighing(weighted, float(np.hypot(weighted.error, allowance)), checks)
         except _Doubt as doubt:
             reason = str(doubt)
-            if doubt.is_final:
-                break
+            if doubt.summits is not None:
+                if (surprises := surprises + 1) > _MOST_SURPRISES:
+                    break
+                proposal.discover(doubt.summits)
             if doubt.missed is not None:
                 proposal.guides = np.vstack([proposal.guides, doubt.missed])
                 proposal.has_long_tails = True
@@ -163,8 +167,10 @@ def _checks(
         raise _Doubt("the proposal misses a part of the posterior", missed)
     if np.isfinite(witnesses.variance):
         checks["tempering_gap"] = _tempering_gap(target, weighted, witnesses, rng)
-    if not survey.is_complete and _fresh_mass(target, weighted, rng) > negligible / 2:
-        raise _Doubt(_TOO_MANY, is_final=True)
+    if not survey.is_complete:
+        summits, share = _fresh_modes(target, weighted, rng)
+        if share > negligible / 2:
+            raise _Doubt(_TOO_MANY, summits=summits)
     return {**checks, "pareto_k": weighted.pareto_k}
 
 
@@ -181,9 +187,12 @@ def _tempering_gap(
     raise _Doubt(f"tempering and importance sampling differ by {gap:.2g} in ln Z", particles.points)
 
 
-def _fresh_mass(target: Target, weighted: Weighted, rng: np.random.Generator) -> float:
-    """The share of the integral that a new search finds where the draws have not been."""
+def _fresh_modes(
+    target: Target, weighted: Weighted, rng: np.random.Generator
+) -> tuple[np.ndarray, float]:
+    """The modes that a new search finds where the draws have not been, and their share of Z."""
     modes = search(target, rng, most_climbs=128).modes
-    missed = weighted.unreached(target, np.array([mode.point for mode in modes]))
+    points = np.array([mode.point for mode in modes])
+    missed = weighted.unreached(target, points)
     masses = np.where(missed, [mode.log_mass for mode in modes], -np.inf)
-    return float(np.exp(min(log_sum(masses) - weighted.log_integral, 0)))
+    return points[missed], float(np.exp(min(log_sum(masses) - weighted.log_integral, 0)))

@@ -20,6 +20,8 @@ from bayeslogic.inference.target import Target
 _LIGHTEST_RIVAL_NATS = 11.0
 _MOST_OVERLOOKED = 0.02
 _PRIOR_DRAWS = 4096
+_FEW_UNKNOWNS = 10
+"""With so few, importance sampling costs less than a long second run of NUTS."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,8 @@ def _by_best_route(
         return _by_nuts(target, survey, effective, rng, attempts=7)
     if is_alone:
         with suppress(ConvergenceError):
-            draws = _by_nuts(target, survey, effective, rng, attempts=3)
+            attempts = 1 if target.size <= _FEW_UNKNOWNS else 3
+            draws = _by_nuts(target, survey, effective, rng, attempts)
             if mass_below(target, survey, np.ptp(draws.stats["logp"]), rng) < _MOST_OVERLOOKED:
                 return draws
             return _by_importance(target, survey, effective, rng)

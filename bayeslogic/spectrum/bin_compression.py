@@ -17,11 +17,12 @@ from bayeslogic.spectrum.data import Counts
 from bayeslogic.spectrum.likelihood import BinSlots
 from bayeslogic.spectrum.needles import needles
 
-FEWEST_BINS = 1000
+FEWEST_BINS = 400
 """Fewer bins cost little more than their rule would."""
 _ORDER = 8
 _SHORTEST_PANEL = 32
-_FIRST_PANELS = 8
+_FIRST_PANELS = 4
+_SHORT = 1000
 _LEAST_SIGMAS = 3.5
 _AROUND_A_BUMP = np.sinh(np.linspace(-3, 3, 25))
 """Edges, in widths from its centre."""
@@ -30,10 +31,8 @@ _AROUND_A_BUMP = np.sinh(np.linspace(-3, 3, 25))
 class BinCompression:
     """What ``Compression`` is to events. The reference is the bins themselves."""
 
-    is_short = False
-
     def __init__(self, data: Counts, slots: BinSlots) -> None:
-        self.slots, self._data = slots, data
+        self.slots, self._data, self.is_short = slots, data, len(data) <= _SHORT
         self._counts, self._edges = data.counts * 1.0, np.append(data.lower, data.upper[-1])
         levels = max(int(np.log2(len(data) / _FIRST_PANELS / _SHORTEST_PANEL)), 0)
         sizes = [_SHORTEST_PANEL << level for level in range(levels, -1, -1)]
