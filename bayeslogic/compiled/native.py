@@ -20,12 +20,16 @@ from bayeslogic.compiled import disk
 from bayeslogic.threads import in_slices
 
 _ROWS_BETWEEN_INTERRUPTS = 8192
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def compiled(function: Callable[..., Any], fastmath: Collection[str] = ()) -> Any:
     """The decorator for our own numerical loops."""
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    return disk.cached(numba.njit(function, fastmath=set(fastmath), **options))
+    return disk.cached(numba.njit(function, fastmath=set(fastmath), **_OPTIONS))
+
+
+inner = numba.njit(no_cpython_wrapper=True, **_OPTIONS)
+"""The same for those that Python never calls, and which then compile sooner."""
 
 
 @intrinsic
@@ -46,7 +50,7 @@ def _call(typing_context: Any, address: Any, x: Any, out: Any, table: Any) -> An
     return types.void(*[types.int64] * 4), generate
 
 
-@compiled
+@inner
 def run(address: int, table: int, x: np.ndarray, out: np.ndarray) -> float:
     """Run a kernel at one point. Returns the log density, with -inf in place of NaN and +inf."""
     _call(address, x.ctypes.data, out.ctypes.data, table)

@@ -6,7 +6,7 @@ hundreds of climbs. So BFGS is compiled here, next to the kernel.
 
 import numpy as np
 
-from bayeslogic.compiled.native import Bound, compiled, dot, run
+from bayeslogic.compiled.native import Bound, compiled, dot, inner, run
 from bayeslogic.engines.target import log_density
 from bayeslogic.threads import in_slices
 
@@ -70,7 +70,7 @@ def _bfgs(address: int, table: int, x: np.ndarray, scale: np.ndarray, steps: int
     return height
 
 
-@compiled
+@inner
 def _update(
     inverse: np.ndarray, step: np.ndarray, change: np.ndarray, image: np.ndarray, rescale: bool
 ) -> None:
@@ -87,7 +87,7 @@ def _update(
             inverse[i, j] += a * step[j] - b * image[j]
 
 
-@compiled
+@inner
 def _multiply(symmetric: np.ndarray, vector: np.ndarray, out: np.ndarray) -> None:
     for j in range(len(out)):
         out[j] = 0.0

@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from bayeslogic import collector
 from bayeslogic.threads import in_slices
 
 
 def _stats() -> Any:
     # Exact answers need none of this, and should not wait for the import.
-    from arviz_stats.base import array_stats
+    with collector.paused():
+        from arviz_stats.base import array_stats
 
     return array_stats
 

@@ -10,7 +10,7 @@ import numba
 import numpy as np
 from numba import types
 
-from bayeslogic import progress
+from bayeslogic import collector, progress
 from bayeslogic.compiled import disk
 from bayeslogic.compiled.native import Bound, dot, pointer, run
 from bayeslogic.engines.diagnostics import chain_checks
@@ -142,8 +142,9 @@ def _retuned(chains: Chains, effective: float) -> Tuning:
 def sample(gradients: Bound, tuning: Tuning, draws: int, rng: np.random.Generator) -> Chains:
     """One run of all the chains, unchecked."""
     # nutpie imports ArviZ and matplotlib, which takes a second.
-    import nutpie
-    from nutpie.compile_pymc import CompiledPyMCModel
+    with collector.paused():
+        import nutpie
+        from nutpie.compile_pymc import CompiledPyMCModel
 
     d = len(tuning.centre)
     arrays = [np.require(each, float, "C") for each in (tuning.centre, tuning.root.T)]

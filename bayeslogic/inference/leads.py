@@ -50,7 +50,7 @@ def _of_peak(target: Target, survey: Survey, peak: Peak, data: SpectrumData) -> 
     _, position, width, sigmas = bumps.T
     # Rough log odds against where the peak is now. Half of its gain may be chance or prior.
     merit = sigmas**2 / 2 + np.log(width / np.ptp(data.range)) - held**2 / 4
-    is_known = (abs(position - now[1]) < 2 * now[2]) & (width > now[2] / 4)
+    is_known = (abs(position - now[1]) < 2 * now[2]) & ((width > now[2] / 4) | (sigmas < held))
     if not (worthy := (merit > -_LIGHTEST_NATS) & ~is_known).any():
         return none
     wanted, merit = bumps[worthy, :3], merit[worthy]

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 
 import numpy as np
-from scipy.interpolate import BarycentricInterpolator
+from numpy.polynomial import legendre
 from scipy.special import xlogy
 
 from bayeslogic.spectrum.compression import Filling
@@ -115,5 +115,6 @@ def _weights(counts: np.ndarray, size: int) -> np.ndarray:
 @cache
 def _interpolation(size: int) -> tuple[np.ndarray, np.ndarray]:
     """The bins nearest Gauss's points, and their Lagrange polynomials at every bin."""
-    chosen = ((np.polynomial.legendre.leggauss(_ORDER)[0] + 1) / 2 * size).astype(int)
-    return chosen, BarycentricInterpolator(chosen, np.eye(_ORDER), rng=0)(np.arange(size))
+    chosen = ((legendre.leggauss(_ORDER)[0] + 1) / 2 * size).astype(int)
+    everywhere = legendre.legvander(np.linspace(-1, 1, size), _ORDER - 1)
+    return chosen, everywhere @ np.linalg.inv(everywhere[chosen])

@@ -8,7 +8,7 @@ from functools import reduce
 
 import numpy as np
 
-from bayeslogic.compiled.native import compiled
+from bayeslogic.compiled.native import compiled, inner
 from bayeslogic.threads import in_slices
 
 ORDER = 6
@@ -169,7 +169,7 @@ def _accumulate(
             _list(values, repeats, distinct, cell, x, 1.0)
 
 
-@compiled
+@inner
 def _list(
     values: np.ndarray, repeats: np.ndarray, distinct: np.ndarray, cell: int, x: float, n: float
 ) -> None:
