@@ -11,7 +11,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 
 import numba
 import numpy as np
@@ -19,6 +18,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from iminuit import Minuit
 from scipy import special, stats
+from timing import timed
 
 import bayeslogic as bl
 from bayeslogic import models, shapes
@@ -148,24 +148,14 @@ def sampled(model):
     return tuple(np.array([float(f(trace[n].values)) for n in names]) for f in (np.mean, np.std))
 
 
-def timed(function, repeats=1):
-    """The median time, and the last result."""
-    times = []
-    for index in range(repeats):
-        start = time.perf_counter()
-        result = function(index)
-        times.append(time.perf_counter() - start)
-    return np.median(times), result
-
-
 def row(shape, width, n):
     events = simulate(n, shape, width)
-    seconds, fit = timed(lambda seed: ours(events, shape, seed), 7)
+    fit, seconds = timed(lambda seed: ours(events, shape, seed), 7)
     if n < 10**6:
         name, peer = "pm.sample", lambda _: sampled(hand_written(events))
     else:
         name, peer = "iminuit", lambda _: minuit(events, shape, width)
-    theirs, (means, sds) = timed(peer, 3 if n == 10**6 else 1)
+    (means, sds), theirs = timed(peer, 3 if n == 10**6 else 1)
     shift = max(abs(np.array([fit.mean(each) for each in NAMES]) - means) / sds)
     ratio = max(abs(np.array([fit.sd(each) for each in NAMES]) / sds - 1))
     print(
@@ -220,8 +210,8 @@ def cells():
     }
     for name, (cell, peer) in pairs.items():
         bl.infer(cell(99)), sampled(peer(99))
-        seconds, _ = timed(lambda seed, cell=cell: bl.infer(cell(seed), seed=seed), 9)
-        theirs, _ = timed(lambda seed, peer=peer: sampled(peer(seed)), 3)
+        _, seconds = timed(lambda seed, cell=cell: bl.infer(cell(seed), seed=seed), 9)
+        _, theirs = timed(lambda seed, peer=peer: sampled(peer(seed)), 3)
         print(f"| {name} | {seconds:.3f} | {theirs:.2f} | {theirs / seconds:.1f}x |", flush=True)
 
 
@@ -251,7 +241,7 @@ def starts():
                 command = [sys.executable, "-c", make.format(path) + code]
                 return subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE)
 
-            print(f"| {name} | {timed(run)[0]:.1f} | {timed(run)[0]:.1f} |", flush=True)
+            print(f"| {name} | {timed(run)[1]:.1f} | {timed(run, 3)[1]:.1f} |", flush=True)
         np.save(path, simulate(10**7))
         print(f"Peak memory at 1e7 events: {int(run(0, fit + peak).stdout)} MB")
 

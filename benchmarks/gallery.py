@@ -9,7 +9,6 @@ log density; ours is wrong if it is off by more than 0.02 plus four errors.
 
 import argparse
 import tempfile
-import time
 import warnings
 from pathlib import Path
 
@@ -18,6 +17,7 @@ import numpy as np
 import pymc as pm
 from gallery_models import MODELS, build
 from scipy import optimize, special, stats
+from timing import timed
 
 import bayeslogic as bl
 
@@ -89,11 +89,10 @@ def judged(function, judge):
     """The cells of one call: its seconds when run again, its method, and its verdict."""
     try:
         function(0)
-        start = time.perf_counter()
-        result = function(1)
+        result, seconds = timed(lambda _: function(1))
     except bl.BayesLogicError as refusal:
         return f" | | refused: {refusal}"
-    return f"{time.perf_counter() - start:.2f} | {result.method} | {judge(result)}"
+    return f"{seconds:.2f} | {result.method} | {judge(result)}"
 
 
 def row(name, folder):

@@ -6,7 +6,6 @@ Run with ``python benchmarks/logic.py``.
 import statistics
 import subprocess
 import sys
-import time
 from functools import partial
 
 import numpy as np
@@ -15,6 +14,7 @@ import pytensor.tensor as pt
 from pgmpy.factors.discrete import TabularCPD
 from pgmpy.inference import VariableElimination
 from pgmpy.models import DiscreteBayesianNetwork
+from timing import timed
 
 import bayeslogic as bl
 
@@ -72,11 +72,6 @@ def pgmpy(nodes, asked):
     return [query([f"x{i}"], {f"x{len(nodes) - 1}": 1}).values[1] for i in asked]
 
 
-def timed(solve, nodes, asked):
-    start = time.perf_counter()
-    return solve(nodes, asked), time.perf_counter() - start
-
-
 def main():
     print("| First answer | Imports (s) | Then the answer (s) |\n|---|---|---|")
     for name, question in QUESTIONS.items():
@@ -90,7 +85,8 @@ def main():
             for asked in ([n // 2], range(0, n - 1, max(n // 50, 1))):
                 nodes = network(n, window)
                 (mine, our_time), (theirs, their_time) = (
-                    timed(f, nodes, asked) for f in (ours, pgmpy)
+                    timed(lambda _, run=run: run())
+                    for run in (partial(ours, nodes, asked), partial(pgmpy, nodes, asked))
                 )
                 np.testing.assert_allclose(mine, theirs, rtol=1e-9)
                 print(

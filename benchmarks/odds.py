@@ -1,6 +1,6 @@
 """ln Z beside dynesty, UltraNest, nautilus and pm.sample_smc, each at its default settings.
 
-python benchmarks/odds.py DATA_FOLDER [SECONDS]
+python benchmarks/odds.py DATA_FOLDER [SECONDS [PROBLEM...]]
 
 Every sampler runs in a process of its own on one core, two at a time, and is stopped after
 SECONDS. The peers get a likelihood compiled by numba, and its compilation is not timed.
@@ -191,12 +191,13 @@ def cell(result, truth, limit):
     return f"{seconds:.3g} s{stated} ({log_z - truth:+.3f})"
 
 
-def main(folder, limit=600):
+def main(folder, limit=600, *names):
     folder, limit = Path(folder), float(limit)
     cases, peers = (
         [weak_line, pima, turtles, galaxies, gaussian],
         [dynesty, nautilus, ultranest, smc],
     )
+    cases = [case for case in cases if case.__name__ in names or not names]
     print("Time, stated error, and (actual error)\n")
     print(
         "| Problem | Ours, first call | Ours, 2 cores | Ours, 1 core |",

@@ -7,25 +7,15 @@ Times are warm: each model's structure is compiled before it is timed. Run it on
 
 import argparse
 import resource
-import time
 
 import numpy as np
 from scipy import special
+from timing import timed
 
 import bayeslogic as bl
 from bayeslogic import models
 from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.inference.target import Target
-
-
-def timed(work, repeats=1):
-    """The last result, and the median time."""
-    times = []
-    for seed in range(repeats):
-        start = time.perf_counter()
-        result = work(seed)
-        times.append(time.perf_counter() - start)
-    return result, float(np.median(times))
 
 
 def window(quick):

@@ -7,12 +7,12 @@ Times are warm: each model's structure is compiled before it is timed. Run it on
 
 import argparse
 import resource
-import time
 from functools import partial
 
 import loky
 import numpy as np
 import pymc as pm
+from timing import timed
 
 import bayeslogic as bl
 from bayeslogic import models
@@ -38,16 +38,12 @@ def spectra(count):
     return [bl.Events(energies(1000, seed), RANGE) for seed in range(count)]
 
 
-def timed(work):
-    start = time.perf_counter()
-    return work(), time.perf_counter() - start
-
-
 def rate_of_study(label, count, workers, executor=None):
     """Posteriors a second."""
     run = partial(bl.study, line, executor=executor, seed=1)
-    _, starting = timed(lambda: run(spectra(4 * workers)))
-    table, seconds = timed(partial(run, spectra(count)))
+    _, starting = timed(lambda _: run(spectra(4 * workers)))
+    datasets = spectra(count)
+    table, seconds = timed(lambda _: run(datasets))
     done = table["error"].isna().sum()
     print(
         f"{label}: {done} of {count} posteriors in {seconds:.1f} s, {done / seconds:.2f} a second; "
@@ -61,7 +57,7 @@ def throughput(quick):
     """Spectra of 1,000 events, against a loop over pm.sample with 4 chains of 1,000 draws."""
     ours = rate_of_study(f"study on {cores()} cores", 20 if quick else 1000, cores())
     sample = partial(pm.sample, chains=4, cores=cores(), progressbar=False, random_seed=1)
-    times = [timed(lambda d=d: sample(model=line(d)))[1] for d in spectra(2 if quick else 6)]
+    times = [timed(lambda _, d=d: sample(model=line(d)))[1] for d in spectra(2 if quick else 6)]
     each = np.median(times[1:])
     print(f"pm.sample: {each:.2f} s each, over {len(times) - 1}. The study is {ours * each:.1f}x.")
 
@@ -83,8 +79,8 @@ def streamed_fits(sizes):
     for size in [CHUNK, *sizes]:
         chunks = [delayed(energies)(CHUNK, seed) for seed in range(size // CHUNK)]
         values = da.concatenate([da.from_delayed(each, (CHUNK,), float) for each in chunks])
-        events, reading = timed(partial(bl.Events, values, RANGE))
-        fit, fitting = timed(partial(bl.infer, line(events), seed=1))
+        events, reading = timed(lambda _, values=values: bl.Events(values, RANGE))
+        fit, fitting = timed(lambda _, events=events: bl.infer(line(events), seed=1))
         truth = {"peak1_position": 5, "peak1_width": 0.2, "background_rate": 0.2}
         pull = max(abs(fit.mean(name) - value) / fit.sd(name) for name, value in truth.items())
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
