@@ -118,12 +118,14 @@ class Spectrum:
         logs = sum(np.log(self.curve(values, part, False)).sum(axis=1) for part in parts)
         return logs - expected - special.gammaln(len(self.x) + 1)
 
-    def binned(self, peaks):
+    def binned(self, peaks, fineness):
         """Many events as counts, in bins that are fine around each (position, width)."""
-        if self.kind != "events" or len(self.x) <= EXACT_EVENTS:
+        if self.kind != "events" or len(self.x) <= EXACT_EVENTS * fineness:
             return self
         around = np.sinh(np.linspace(-5, 5, 161))
-        fine = np.concatenate([np.linspace(0, 1, 513), *(x + w * around for x, w in peaks)])
+        fine = np.concatenate(
+            [np.linspace(0, 1, 512 * fineness + 1), *(x + w * around for x, w in peaks)]
+        )
         edges = np.unique(np.clip(fine, 0, 1))
         counts = np.histogram(self.x, edges)[0].astype(float)
         return Spectrum("counts", edges, counts, None, self.shape, self.background, self.windows)
@@ -135,21 +137,21 @@ class Reference:
     The rival's draws only say where to look: the weights come from this module's own density.
     """
 
-    def __init__(self, spectrum, truth, draws, rng):
+    def __init__(self, spectrum, truth, draws, rng, fineness=1):
         self.laws, self.rng = spectrum.priors(), rng
         peaks = [
             (truth[f"peak{i + 1}_position"], truth[f"peak{i + 1}_width"])
             for i in range(len(spectrum.windows))
         ]
-        self.exact, self.quick = spectrum, spectrum.binned(peaks)
+        self.exact, self.quick = spectrum, spectrum.binned(peaks, fineness)
         with np.errstate(all="ignore"), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             rival = self.normals(draws)
             fixed = self._wide(rival) + self._around(truth, rival)
             points = rival
-            for n in (6000, 20_000, 60_000, 200_000):
+            for n in (4000, 10_000, 40_000, 150_000):
                 self._sample(self._fitted(points) + fixed, n)
-                if self.effective > 1500 and n > 6000:
+                if self.effective > 1500 and n > 4000:
                     break
                 heavy = rng.choice(len(self.points), 2000, p=self.weights)
                 points = np.vstack([rival[:: 1 + len(rival) // 2000], self.points[heavy]])
@@ -174,8 +176,8 @@ class Reference:
 
     def _fitted(self, points):
         centre, scale = points.mean(axis=0), points.std(axis=0)
-        mixture = GaussianMixture(12, reg_covar=1e-4, max_iter=25, random_state=0)
-        mixture.fit((points[:: 1 + len(points) // 4000] - centre) / scale)
+        mixture = GaussianMixture(10, reg_covar=1e-4, max_iter=12, random_state=0)
+        mixture.fit((points[:: 1 + len(points) // 2100] - centre) / scale)
         parts = zip(mixture.weights_, mixture.means_, mixture.covariances_, strict=True)
         return [
             (w, centre + scale * m, scale[:, None] * np.linalg.cholesky(c)) for w, m, c in parts
@@ -235,7 +237,7 @@ class Reference:
         """Move ln Z from the bins to the events themselves, as measured at some draws."""
         if self.quick is self.exact:
             return
-        n = int(np.clip(3e7 // len(self.exact.x), 6, 1000))
+        n = int(np.clip(1e7 // len(self.exact.x), 6, 1000))
         values = self.values(self.points[self.rng.choice(len(self.points), n, p=self.weights)])
         gaps = self.exact.log_likelihood(values) - self.quick.log_likelihood(values)
         self.log_z += special.logsumexp(gaps) - np.log(n)

@@ -94,7 +94,7 @@ def with_starts(target: Target, survey: Survey, starts: np.ndarray, insist: bool
     scale = np.minimum(np.linalg.norm(survey.modes[0].root, axis=1), survey.scale / 10)
     if not insist:
         starts, _ = climb(target.gradients, starts, scale)
-        if not len(starts := starts[target.overstatement(starts) < 1]):
+        if not len(starts := starts[abs(target.excess(starts)) < 1]):
             return survey
     points, heights = _accurately_climbed(target, starts, scale)
     modes = _merged(target, survey.modes, points, heights, lambda _: np.diag(scale / 30))
@@ -105,11 +105,26 @@ def _accurately_climbed(
     target: Target, starts: np.ndarray, scale: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """A climb that ends where the density was not yet accurate may have found a false summit."""
+    starts, points, moving = starts.copy(), starts.copy(), np.arange(len(starts))
     for _ in range(6):
-        points, heights = climb(target.gradients, starts, scale)
-        if not target.sharpen(points):
-            return points, heights
+        begun = starts[moving]
+        ends, _ = climb(target.gradients, begun, scale)
+        before = _checked_heights(target, begun)
+        # Refining a false spike only moves it. Go a little of the way, if that is truly uphill.
+        is_false = _checked_heights(target, ends) < before - 1
+        ends[is_false] = (0.85 * begun + 0.15 * ends)[is_false]
+        is_stuck = is_false & (_checked_heights(target, ends) < before)
+        points[moving] = np.where(is_stuck[:, None], begun, ends)
+        starts[moving[is_false]] = points[moving[is_false]]
+        has_changed = target.sharpen(points)
+        moving = moving[~is_stuck & (is_false | has_changed)]
+        if not len(moving):
+            break
     return points, log_density(target.gradients(points))
+
+
+def _checked_heights(target: Target, points: np.ndarray) -> np.ndarray:
+    return log_density(target.gradients(points)) - np.maximum(target.excess(points), 0)
 
 
 def _summit(target: Target, start: np.ndarray, scale: np.ndarray) -> Mode:
@@ -171,7 +186,9 @@ def _same_hill(target: Target, mode: Mode, points: np.ndarray, heights: np.ndarr
 
 def _polished(target: Target, survey: Survey) -> list[Mode]:
     """The modes of the rough density, moved to those of the true one."""
-    modes = survey.leading(2 * _NEGLIGIBLE_NATS)
+    # The rough density may misjudge a few strong modes by far more than it does the many weak.
+    count = max(len(survey.leading(12)), len(survey.leading(2 * _NEGLIGIBLE_NATS)[:4]))
+    modes = survey.modes[:count]
     starts = np.array([mode.point for mode in modes])
     target.sharpen(np.vstack([modes[0].outline(3), starts]))
     points, heights = _accurately_climbed(target, starts, survey.scale)

@@ -45,8 +45,8 @@ class Target(Protocol):
     def sharpen_around(self, draws: np.ndarray) -> bool:
         """The same for a posterior's draws, and for others like them."""
 
-    def overstatement(self, points: np.ndarray) -> np.ndarray:
-        """By how much the log density is known to be too high at each point."""
+    def excess(self, points: np.ndarray) -> np.ndarray:
+        """By how much the log density exceeds a more accurate one, at each point."""
 
 
 def log_density(rows: np.ndarray) -> np.ndarray:
@@ -62,14 +62,22 @@ def log_ratio(target: Target, points: np.ndarray, reference: np.ndarray) -> np.n
     Inaccuracy does most harm as a high ratio, so the highest are checked until some hold.
     """
     ratios = log_density(target.values(points)) - reference
-    order = np.argsort(-ratios)[: np.isfinite(ratios).sum()]
+    order, is_doubted = (
+        np.argsort(-ratios)[: np.isfinite(ratios).sum()],
+        np.zeros(len(ratios), bool),
+    )
     for start in range(0, len(order), _SUSPECTS):
         rows = order[start : start + _SUSPECTS]
         is_noise = rounding_errors(target.values, points[rows]) > NOISE_NATS
-        excess = np.where(is_noise, np.inf, target.overstatement(points[rows]))
-        ratios[rows] -= excess
-        if excess.max() < _HARMLESS_NATS:
+        excess = np.where(is_noise, np.inf, target.excess(points[rows]))
+        ratios[rows] -= np.maximum(excess, 0)
+        is_doubted[rows] = abs(excess) > _HARMLESS_NATS
+        if not is_doubted[rows].any():
             break
+    # The finer density may be wrong as well, which matters only if the ratio is still the highest.
+    if (is_open := is_doubted & (ratios > ratios[~is_doubted].max(initial=-np.inf))).any():
+        target.sharpen(points[is_open])
+        ratios[is_open] = log_density(target.values(points[is_open])) - reference[is_open]
     return ratios
 
 

@@ -81,11 +81,11 @@ class Compressed:
             return errors
         return abs(_difference(used, self.reference.gradients(points)[:, 1]))
 
-    def overstatement(self, points: np.ndarray) -> np.ndarray:
+    def excess(self, points: np.ndarray) -> np.ndarray:
         if not self.compressions:
             return np.zeros(len(points))
-        used, truth = (each.values(points)[:, 1] for each in (self.working, self.reference))
-        return np.maximum(_difference(used, truth), 0)
+        used, truth = (each.gradients(points)[:, 1] for each in (self.working, self.reference))
+        return _difference(used, truth)
 
     def sharpen(self, points: np.ndarray) -> bool:
         probes = points[np.unique(np.linspace(0, len(points) - 1, _MOST_PROBES).astype(int))]

@@ -114,5 +114,5 @@ class Target:
     def sharpen_around(self, draws: np.ndarray) -> bool:
         return self.compressed.sharpen_around(draws)
 
-    def overstatement(self, points: np.ndarray) -> np.ndarray:
-        return self.compressed.overstatement(points)
+    def excess(self, points: np.ndarray) -> np.ndarray:
+        return self.compressed.excess(points)

@@ -37,7 +37,9 @@ class Compression:
 
     def __init__(self, events: Events, slots: EventSlots, breaks: np.ndarray) -> None:
         self.slots, self._intervals = slots, events.intervals
-        self._measure = lambda edges: events.total(partial(Moments.of, edges=edges))
+        self._measure = lambda edges, wanted: events.total(
+            partial(Moments.of, edges=edges, wanted=wanted)
+        )
         self.is_short = len(events) <= _SHORT and not events.is_streamed
         low, high = events.range
         breaks = np.union1d(events.intervals, breaks[(breaks > low) & (breaks < high)])
@@ -59,7 +61,11 @@ class Compression:
         bins = panels.frontier(is_telling | (panels.widths > 1.4 * self._length / fewest_bins))
         centres = (panels.lower[bins] + panels.upper[bins]) / 2
         seen = (np.searchsorted(self._intervals.ravel(), centres) % 2 == 1) | (counts[bins] > 0)
-        return self._filling(centres[seen], counts[bins][seen], panels.widths[bins][seen])
+        # A bin's centre misses this much of an exponential that has the bin's own slope.
+        missed = (2 / 3 * ((a - b) ** 2 / np.maximum(a + b, 1) - 1))[bins[panels.left[bins] >= 0]]
+        share = 1 - (3 + 2 * max(missed.sum(), 0)) / max(counts[bins].sum(), 10)
+        filling = self._filling(centres[seen], counts[bins][seen], panels.widths[bins][seen])
+        return filling | {self.slots.least_share: np.array(max(share, 0.9))}
 
     def working(self) -> Filling:
         return self._filling(*self._panels.rule(self._panels.frontier(self._split)))

@@ -26,12 +26,14 @@ _NOT_HELD = (
 class EventSlots:
     """The inputs through which compression swaps the events for fewer, weighted points.
 
-    ``widths`` is zero but for a histogram that stands in for the events.
+    ``widths`` is zero but for a histogram that stands in for the events. ``least_share`` is how
+    much of a smooth curve's integral its bins' centres are sure to see.
     """
 
     points: SharedVariable
     weights: SharedVariable
     widths: SharedVariable
+    least_share: SharedVariable
 
 
 @dataclass(frozen=True)
@@ -58,12 +60,12 @@ def of_events(
     # A histogram charges a peak for what its bins' centres see, so that it gains nothing by
     # sitting on one. A floor, which smooth curves stay above, keeps it from hiding between two.
     apparent = pt.sum(widths * density)
-    floor = expected * pt.switch(pt.any(widths > 0), 0.95, 1.0).astype("float64")
+    floor = expected * (share := as_input(1.0))
     expected = pt.switch(apparent > floor, apparent, floor)
     logp = pt.sum(weights * log_density) - expected - as_input(lgamma(len(events) + 1))
     if events.is_streamed:
         logp = CheckAndRaise(ModelError, _NOT_HELD)(logp, pt.all(weights >= 0))
-    return logp, EventSlots(points, weights, widths), log_density
+    return logp, EventSlots(points, weights, widths, share), log_density
 
 
 def of_counts(

@@ -38,17 +38,25 @@ class Moments:
         return cls(np.zeros((cells, _MOMENTS)), values, repeats, np.zeros(cells, np.int64))
 
     @classmethod
-    def of(cls, events: np.ndarray, edges: np.ndarray) -> "Moments":
-        """The moments of events that all lie within ``edges``, in one pass on all cores."""
+    def of(
+        cls, events: np.ndarray, edges: np.ndarray, wanted: np.ndarray | None = None
+    ) -> "Moments":
+        """The moments of events that all lie within ``edges``, in one pass on all cores.
+
+        Those of cells that are not ``wanted`` may be incomplete.
+        """
         marks = np.linspace(edges[0], edges[-1], _GUIDE + 1)
         guide = np.clip(np.searchsorted(edges, marks, side="right") - 1, 0, len(edges) - 2)
+        before = np.cumsum(np.append(0, np.ones(len(edges) - 1) if wanted is None else wanted))
+        around = np.pad(guide, 1, mode="edge")
+        is_needed = before[around[3:] + 1] > before[around[:-3]]
         chunk = max(_CHUNK, 256 * len(edges))
 
         def of_chunk(index: int) -> Moments:
             moments = cls.empty(len(edges) - 1)
             part = events[index * chunk :][:chunk].view()
             part.flags.writeable = False
-            _accumulate(part, edges, guide, moments.sums, *moments._listing)
+            _accumulate(part, edges, guide, is_needed, moments.sums, *moments._listing)
             return moments
 
         count = 1 + len(events) // chunk
@@ -142,6 +150,7 @@ def _accumulate(
     events: np.ndarray,
     edges: np.ndarray,
     guide: np.ndarray,
+    is_needed: np.ndarray,
     sums: np.ndarray,
     values: np.ndarray,
     repeats: np.ndarray,
@@ -150,6 +159,8 @@ def _accumulate(
     marks_per_unit = _GUIDE / (edges[-1] - edges[0])
     for x in events:
         mark = min(int((x - edges[0]) * marks_per_unit), _GUIDE - 1)
+        if not is_needed[mark]:
+            continue
         cell = guide[mark]
         if not edges[cell] <= x < edges[cell + 1]:
             cell, last = guide[max(mark - 1, 0)], guide[min(mark + 2, _GUIDE)]

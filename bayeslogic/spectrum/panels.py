@@ -8,8 +8,8 @@ import numpy as np
 from bayeslogic.errors import TooLargeError
 from bayeslogic.spectrum.moments import ORDER, Moments, merged_rules
 
-type Measure = Callable[[np.ndarray], Moments]
-"""One pass over the events: the edges of cells to their moments."""
+type Measure = Callable[[np.ndarray, np.ndarray], Moments]
+"""One pass over the events: the edges of cells, and which are wanted, to their moments."""
 
 _FIRST_LEAVES = 512
 _LEVELS_AT_ONCE = 4
@@ -91,11 +91,10 @@ class Panels:
         leaves = np.flatnonzero(self.left < 0)
         leaves = leaves[np.argsort(self.lower[leaves])]
         edges = np.append(self.lower[leaves], self.upper[leaves[-1]])
-        moments, n = measure(edges), len(self.left)
+        is_new, n = leaves >= known, len(self.left)
+        new, moments = leaves[is_new], measure(edges, is_new)[is_new]
         points, weights = (np.resize(each, (n, ORDER)) for each in (self.points, self.weights))
-        is_new = leaves >= known
-        new = leaves[is_new]
-        points[new], weights[new] = moments[is_new].rules(self.lower[new], self.upper[new])
+        points[new], weights[new] = moments.rules(self.lower[new], self.upper[new])
         for parents in self.upwards():
             parents = parents[parents >= known]
             children = self.left[parents, None] + np.arange(2)
@@ -104,8 +103,8 @@ class Panels:
             points[parents], weights[parents] = merged_rules(x, w, *bounds)
         # Spare points are evaluated with the rest, so they must at least lie in the range.
         points = np.where(weights > 0, points, ((self.lower + self.upper) / 2)[:, None])
-        is_exact, is_uneven = np.zeros((2, n), bool)
-        is_exact[leaves], is_uneven[leaves] = moments.is_listed, moments.is_uneven()
+        is_exact, is_uneven = (np.resize(each, n) for each in (self.is_exact, self.is_uneven))
+        is_exact[new], is_uneven[new] = moments.is_listed, moments.is_uneven()
         return replace(self, points=points, weights=weights, is_exact=is_exact, is_uneven=is_uneven)
 
     def upwards(self) -> list[np.ndarray]:
