@@ -156,3 +156,29 @@ def test_compressed_bins_give_the_likelihood_of_all(level):
     # SciPy's own sum loses digits with billions in a bin.
     exact = stats.poisson.logpmf(counts, expected(means)).sum()
     assert target.gradients(point)[0, 1] == pytest.approx(exact, abs=1e-3 + 1e-12 * level)
+
+
+@given(seed=st.integers(0, 10**6), spread=st.sampled_from([1.0, 1e-3, 1e-7]))
+def test_a_pass_over_some_cells_gives_them_the_same_moments(seed, spread):
+    rng = np.random.default_rng(seed)
+    events = np.clip(0.5 + spread * rng.standard_normal(500), 0, 1)
+    edges = np.unique([0, 1, *np.clip(0.5 + spread * rng.standard_normal(40), 0, 1)])
+    wanted = rng.random(len(edges) - 1) < 0.3
+    some, every = Moments.of(events, edges, wanted)[wanted], Moments.of(events, edges)[wanted]
+    assert np.array_equal(some.sums, every.sums)
+
+
+@pytest.mark.parametrize("rate", [1e-6, 8.0])
+def test_the_histogram_rewards_no_narrow_peak_and_hides_no_large_one(rate):
+    values = stats.truncexpon(rate, scale=1 / rate).rvs(10**6, random_state=1)
+    rough = Target.of(Blueprint.of(line(values))).thorough().rough
+
+    def gains(size):
+        peak = {"peak1_yield": size, "peak1_position": np.linspace(0.4, 0.41, 200)}
+        rest = {"peak1_width": 2e-4, "background_yield": 1e6, "background_rate": rate}
+        unknowns = {name: np.broadcast_to(each, 200) for name, each in (peak | rest).items()}
+        return rough.gradients(rough.density.locate(unknowns))[:, 1]
+
+    nothing = gains(1e-6)
+    assert max((gains(size) - nothing).max() for size in (10.0, 30.0, 100.0)) < 5
+    assert (gains(2e4) - nothing).max() < -1000

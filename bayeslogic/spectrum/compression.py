@@ -61,9 +61,11 @@ class Compression:
         bins = panels.frontier(is_telling | (panels.widths > 1.4 * self._length / fewest_bins))
         centres = (panels.lower[bins] + panels.upper[bins]) / 2
         seen = (np.searchsorted(self._intervals.ravel(), centres) % 2 == 1) | (counts[bins] > 0)
-        # A bin's centre misses this much of an exponential that has the bin's own slope.
-        missed = (2 / 3 * ((a - b) ** 2 / np.maximum(a + b, 1) - 1))[bins[panels.left[bins] >= 0]]
-        share = 1 - (3 + 2 * max(missed.sum(), 0)) / max(counts[bins].sum(), 10)
+        # A bin's centre misses this much of an exponential with the bin's mean, less the noise.
+        offsets = (panels.points[bins] - centres[:, None]) / panels.widths[bins, None]
+        moments = np.sum(panels.weights[bins] * offsets, axis=1)
+        missed = 6 * moments**2 / np.maximum(counts[bins], 1) - 0.5 * (counts[bins] > 0)
+        share = 1 - (np.sqrt(2 * len(bins)) + 2 * max(missed.sum(), 0)) / max(counts[bins].sum(), 10)
         filling = self._filling(centres[seen], counts[bins][seen], panels.widths[bins][seen])
         return filling | {self.slots.least_share: np.array(max(share, 0.9))}
 
