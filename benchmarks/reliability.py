@@ -7,6 +7,7 @@ below any unknown's 5%, 50% or 95% quantile is off by more than 0.01 plus four c
 """
 
 import argparse
+import signal
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
@@ -22,6 +23,8 @@ from bayeslogic.threads import limited_to
 SCENES = ["absent", "weak", "strong", "blended", "edge", "narrow"]
 LEVELS = np.array([0.05, 0.5, 0.95])
 FEWEST_EFFECTIVE = 200
+MOST_SECONDS = 75
+"""For the posterior and the evidence together, on one core, compiling included."""
 
 
 @dataclass
@@ -142,6 +145,8 @@ def observe(spectrum, truth, peaks, rng):
 def verdict(seed):
     case = problem(seed)
     row = {"seed": seed, "scene": case.scene, "problem": str(case)}
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.alarm(MOST_SECONDS)
     try:
         with limited_to(1):
             start = time.process_time()
@@ -151,6 +156,12 @@ def verdict(seed):
             row["evidence_s"] = time.process_time() - start - row["infer_s"]
     except bl.BayesLogicError as refusal:
         return row | {"verdict": "refused", "why": str(refusal)[:110]}
+    except KeyboardInterrupt:
+        if signal.alarm(0):
+            raise
+        return row | {"verdict": "stopped", "why": f"no answer in {MOST_SECONDS} s"}
+    finally:
+        signal.alarm(0)
     posterior = fit.idata["posterior"]
     draws = {n: case.in_unit_range(n, posterior[n].values.ravel()) for n in case.spectrum.priors()}
     judged = judge(case, fit, evidence, draws, fineness=1)
