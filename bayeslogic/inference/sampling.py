@@ -124,8 +124,15 @@ def _by_importance(
         return max(1.5 * n / weighted.effective, min(repeated / 0.1, 2))
 
     result = weighing.from_tempering(target, survey, weighing.Goal(0.02, shortfall), rng)
-    points = result.weighted.resampled(n, rng)
-    return _pooled(target, points, "importance", result.checks, effective)
+    weighted = result.weighted
+    for _ in range(2):
+        with suppress(ConvergenceError):
+            return _pooled(
+                target, weighted.resampled(n, rng), "importance", result.checks, effective
+            )
+        # A few draws that were picked often can spoil the effective size; more make them lighter.
+        weighted = weighted.extended(target, len(weighted.log_weights), rng)
+    return _pooled(target, weighted.resampled(n, rng), "importance", result.checks, effective)
 
 
 def _by_regions(target: Target, survey: Survey, effective: int, rng: np.random.Generator) -> Sample:

@@ -65,7 +65,9 @@ class Compression:
         offsets = (panels.points[bins] - centres[:, None]) / panels.widths[bins, None]
         moments = np.sum(panels.weights[bins] * offsets, axis=1)
         missed = 6 * moments**2 / np.maximum(counts[bins], 1) - 0.5 * (counts[bins] > 0)
-        share = 1 - (np.sqrt(2 * len(bins)) + 2 * max(missed.sum(), 0)) / max(counts[bins].sum(), 10)
+        share = 1 - (np.sqrt(2 * len(bins)) + 2 * max(missed.sum(), 0)) / max(
+            counts[bins].sum(), 10
+        )
         filling = self._filling(centres[seen], counts[bins][seen], panels.widths[bins][seen])
         return filling | {self.slots.least_share: np.array(max(share, 0.9))}
 
