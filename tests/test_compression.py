@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import special, stats
 
 import bayeslogic as bl
 from bayeslogic import models
@@ -153,9 +153,11 @@ def test_compressed_bins_give_the_likelihood_of_all(level):
     [compression] = target.compressed.compressions.values()
     if level == 2e3:
         assert len(compression.working()[compression.slots.edges]) < 1000
-    # SciPy's own sum loses digits with billions in a bin.
     exact = stats.poisson.logpmf(counts, expected(means)).sum()
-    assert target.gradients(point)[0, 1] == pytest.approx(exact, abs=1e-3 + 1e-12 * level)
+    if level > 1e6:
+        # That loses digits with billions in a bin, and Stirling's formula loses none.
+        exact = -np.sum(special.kl_div(counts, expected(means)) + np.log(2 * np.pi * counts) / 2)
+    assert target.gradients(point)[0, 1] == pytest.approx(exact, abs=1e-3)
 
 
 @given(seed=st.integers(0, 10**6), spread=st.sampled_from([1.0, 1e-3, 1e-7]))

@@ -189,7 +189,7 @@ def test_a_model_with_named_dimensions():
         pmd.HalfNormal("positive", 2), pmd.Uniform("bounded", 1, 3)
         pmd.Dirichlet("shares", xr.DataArray([1.0, 1, 2], dims="axis"), core_dims="axis")
         pmd.Deterministic("total", mu.sum("axis"))
-        pmd.Normal("y", mu, 1, observed=y, dims=("day", "axis"))
+        pmd.Normal("y", mu, 1, observed=y, dims=("axis", "day"))
     fit = bl.infer(model, seed=1)
     assert_moments(fit, "total", 3, 1.5**0.5)
     assert_moments(fit, "positive", stats.halfnorm(0, 2).mean(), stats.halfnorm(0, 2).std())

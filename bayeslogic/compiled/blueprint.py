@@ -104,6 +104,11 @@ class Blueprint:
 
     def _without_dims(self) -> "Blueprint":
         plain = self.with_graphs(lowering.lowered(self.graphs()))
+        seen = {
+            n: lowering.untransposed(rv, plain.observations[n]) for n, rv in plain.observed.items()
+        }
+        observed, observations = ({n: pair[i] for n, pair in seen.items()} for i in range(2))
+        plain = replace(plain, observed=observed, observations=observations)
         for name, rv in {**plain.free, **plain.observed}.items():
             lowering.check_plain(name, rv)
             rv.name = name

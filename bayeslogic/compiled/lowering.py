@@ -20,6 +20,7 @@ from pytensor.graph import (
 from pytensor.graph.rewriting.basic import in2out
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
+from pytensor.tensor.elemwise import DimShuffle
 from pytensor.tensor.random.op import RandomVariable
 
 from bayeslogic.errors import ModelError
@@ -42,6 +43,13 @@ def lowered(graphs: Sequence[Variable]) -> list[TensorVariable]:
 @node_rewriter([ViewOp])
 def _unviewed(graph: FunctionGraph, node: Apply) -> list[Variable] | None:
     return node.inputs if hasattr(node.inputs[0].type, "dims") else None
+
+
+def untransposed(rv: TensorVariable, data: TensorVariable) -> tuple[TensorVariable, TensorVariable]:
+    """An observed variable and its data, with the axes in the distribution's own order."""
+    while isinstance(op := rv.owner.op, DimShuffle) and op.is_transpose:
+        rv, data = rv.owner.inputs[0], data.transpose(np.argsort(op.shuffle).tolist())
+    return rv, data
 
 
 def check_plain(name: str, rv: TensorVariable) -> None:
