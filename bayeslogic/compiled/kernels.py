@@ -1,10 +1,8 @@
 """Compile log densities to kernels, once: they are kept in memory and on disk."""
 
-import gc
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import batched
@@ -18,7 +16,7 @@ from cachetools import LRUCache
 from numba import types
 from pytensor.tensor import TensorVariable
 
-from bayeslogic import progress
+from bayeslogic import collector, progress
 from bayeslogic.compiled import disk
 from bayeslogic.compiled.fingerprint import Fingerprint, source_digest
 from bayeslogic.compiled.native import pointer
@@ -86,7 +84,12 @@ def _load_or_compile(graph: Graph, gradient: bool, key: str | None) -> Any:
     names = {"carray": numba.carray, "pointer": pointer, "np": np, "nan": np.nan}
     names |= {"graph": stub, "__name__": __name__}
     exec(_source(graph, gradient), names)
-    with _undisturbed():
+    with collector.paused(), warnings.catch_warnings():
+        # These speak of libraries' insides, and there is nothing that a user can do about them.
+        warnings.simplefilter("ignore", numba.NumbaWarning)
+        warnings.filterwarnings("ignore", ".* should implement `pullback`")
+        warnings.filterwarnings("ignore", "Numba will use object mode")
+        warnings.filterwarnings("ignore", "PyTensor could not link to a BLAS")
         return disk.cfunc(names["kernel"], _SIGNATURE, key)
 
 
@@ -100,24 +103,6 @@ def _source(graph: Graph, gradient: bool) -> str:
     # Python builds a call or tuple of over 30 items in a way that numba cannot follow.
     joined = "".join(f" + ({', '.join(some)},)" for some in batched(arrays, 25))
     return _SOURCE.format(width=2 + size * gradient, size=size, arrays=joined)
-
-
-@contextmanager
-def _undisturbed() -> Iterator[None]:
-    """Without the garbage collector, whose passes over a large graph slow compiling down."""
-    was_collecting = gc.isenabled()
-    gc.disable()
-    try:
-        with warnings.catch_warnings():
-            # These speak of libraries' insides, and there is nothing that a user can do about them.
-            warnings.simplefilter("ignore", numba.NumbaWarning)
-            warnings.filterwarnings("ignore", ".* should implement `pullback`")
-            warnings.filterwarnings("ignore", "Numba will use object mode")
-            warnings.filterwarnings("ignore", "PyTensor could not link to a BLAS")
-            yield
-    finally:
-        if was_collecting:
-            gc.enable()
 
 
 def _implementation(graph: Graph, gradient: bool) -> Callable[..., Any]:
