@@ -13,8 +13,9 @@ from bayeslogic.distributions import BoundedLogNormal
 from bayeslogic.errors import InputError, unknown_name
 from bayeslogic.shapes import PowerLaw
 from bayeslogic.spectrum.data import Counts, Events, Measurements
+from bayeslogic.spectrum.noise import noise_prior, typical_size
 from bayeslogic.spectrum.rounding import rounding_step
-from bayeslogic.spectrum.spectrum import SpectrumData, noise_prior, typical_size
+from bayeslogic.spectrum.spectrum import SpectrumData
 
 type Declare = Callable[..., TensorVariable]
 type Prior = float | Sequence[float] | TensorVariable | Declare

@@ -14,7 +14,7 @@ from bayeslogic.compiled.native import compiled
 from bayeslogic.models._spectral_priors import FOLDS, Defaults
 from bayeslogic.models.spectral_fit import DEGREES
 from bayeslogic.spectrum.data import Counts, Measurements
-from bayeslogic.spectrum.spectrum import noise_ends
+from bayeslogic.spectrum.noise import noise_ends
 
 SIZE, POSITION, WIDTH, NOISE, BACKGROUND = range(5)
 """The rows of the table of priors. Those of the background's other parameters follow."""

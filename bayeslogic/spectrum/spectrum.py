@@ -9,7 +9,7 @@ import pytensor.tensor as pt
 from pytensor.tensor import TensorLike, TensorVariable
 
 from bayeslogic.compiled.blueprint import Blueprint, annotate
-from bayeslogic.declare import Jeffreys, Likelihood
+from bayeslogic.declare import Likelihood
 from bayeslogic.errors import InputError, ModelError
 from bayeslogic.shapes import Component, Shape
 from bayeslogic.shapes.base import scalar
@@ -19,6 +19,7 @@ from bayeslogic.spectrum.data import Counts, Events, Measurements
 from bayeslogic.spectrum.detector import Efficiency, Response, detected
 from bayeslogic.spectrum.intensity import LOG_OF_ZERO, as_input
 from bayeslogic.spectrum.likelihood import BinSlots, EventSlots
+from bayeslogic.spectrum.noise import noise_prior
 
 type SpectrumData = Events | Counts | Measurements
 
@@ -120,21 +121,6 @@ def require_events(blueprint: Blueprint, purpose: str) -> None:
             f"The events must be in memory for {purpose}, but those of {names[0]!r} are streamed. "
             "Do without it, or read fewer events from one file or a NumPy array."
         )
-
-
-def noise_prior(name: str, data: Measurements) -> TensorVariable:
-    """The default for an unknown noise: every decade alike, up to ten times the size of y."""
-    return Jeffreys(name, *noise_ends(data))
-
-
-def noise_ends(data: Measurements) -> tuple[float, float]:
-    return 1e-9 * typical_size(data), 10 * typical_size(data)
-
-
-def typical_size(data: Measurements) -> float:
-    """The root mean square of y and of its errors."""
-    errors = 0.0 if data.sigma is None else data.sigma
-    return float(np.sqrt(np.mean(data.y**2 + errors**2))) or 1.0
 
 
 def _sigma(name: str, data: Measurements, noise: TensorLike | None) -> TensorVariable:
