@@ -2,8 +2,10 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
+
+from bayeslogic import interrupts
 
 type Listener = Callable[[str, float | None], None]
 
@@ -13,6 +15,7 @@ _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 def report(stage: str, fraction: float | None = None) -> None:
     """Say what is being done, and how much of it is finished if that is known."""
+    interrupts.check()
     if listener := _listener.get():
         listener(stage, fraction)
 
@@ -29,10 +32,13 @@ def listening(listener: Listener) -> Iterator[None]:
 
 @contextmanager
 def shown() -> Iterator[None]:
-    """Show the reports made inside the block, unless somebody is already listening."""
-    if _listener.get():
+    """The block of any slow work: it has a bar unless somebody listens, and Ctrl-C is safe."""
+    with interrupts.guarded(), nullcontext() if _listener.get() else _bar():
         yield
-        return
+
+
+@contextmanager
+def _bar() -> Iterator[None]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 

@@ -8,8 +8,8 @@ import os
 import pickle
 import platform
 import tempfile
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -20,8 +20,10 @@ import pytensor
 
 # It makes the names of compiled symbols unique across processes.
 import pytensor.link.numba.cache
-from filelock import FileLock
-from numba.core import caching, ccallback, compiler, serialize, sigutils
+from filelock import FileLock, Timeout
+from numba.core import caching, ccallback, compiler, event, registry, serialize, sigutils
+
+from bayeslogic import interrupts
 
 MOST_BYTES = 256 * 2**20
 _BLOCK_BYTES = 4096
@@ -48,15 +50,44 @@ def cfunc(function: Callable[..., Any], signature: Any, key: str | None) -> Any:
     """A C-callable function. It is kept on disk under ``key``, unless that is None."""
     options = {"error_model": "numpy"}
     made = ccallback.CFunc(function, sigutils.normalize_signature(signature), {}, options)
-    with ExitStack() as stack:
-        if key is not None:
-            made._cache = _Entries(lambda: key)
-            # Two compilations can round differently. Processes that take turns all get one,
-            # and so the same draws from the same seed.
-            with suppress(OSError):
-                stack.enter_context(FileLock(_path(key).with_suffix(".lock")))
-        made.compile()
+    if key is not None:
+        made._cache = _Entries(lambda: key)
+    made.compile()
     return made
+
+
+def holds(key: str | None, signature: Any) -> bool:
+    """Whether ``cfunc`` will find its code on disk."""
+    processor = registry.cpu_target.target_context.codegen().magic_tuple()
+    return key is not None and _read(_path(key, signature, processor)) is not None
+
+
+@contextmanager
+def turn(key: str | None) -> Iterator[None]:
+    """Wait for any other process that is compiling this, so that the work is done once."""
+    lock = FileLock(_path(key).with_suffix(".lock"))
+    try:
+        with suppress(OSError):
+            while key is not None and not lock.is_locked:
+                interrupts.check()
+                with suppress(Timeout):
+                    lock.acquire(timeout=0.1)
+        yield
+    finally:
+        lock.release()
+
+
+class _BetweenPasses(event.Listener):
+    """Lets Ctrl-C stop the compiler where a compilation error could, which it recovers from."""
+
+    def on_start(self, _: event.Event) -> None:
+        interrupts.check()
+
+    def on_end(self, _: event.Event) -> None:
+        pass
+
+
+event.register("numba:run_pass", _BetweenPasses())
 
 
 class _Entries(caching.NullCache):

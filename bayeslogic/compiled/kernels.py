@@ -18,7 +18,8 @@ from pytensor.tensor import TensorVariable
 
 from bayeslogic import collector, progress
 from bayeslogic.compiled import disk
-from bayeslogic.compiled.fingerprint import Fingerprint, source_digest
+from bayeslogic.compiled.callbacks import PythonKernel
+from bayeslogic.compiled.fingerprint import Fingerprint, is_library_class, source_digest
 from bayeslogic.compiled.native import pointer
 
 _SIGNATURE = types.void(*map(types.CPointer, (types.float64, types.float64, types.int64)))
@@ -31,6 +32,9 @@ def kernel(x, out, table):
     except Exception:
         for i in range({width}):
             out[i] = nan
+
+def raising(x, table):
+    return graph(*((x,){arrays}))[0]
 """
 # As in PyTensor: none of them assumes that numbers are finite.
 _FAST_MATH = {"arcp", "contract", "afn", "reassoc", "nsz"}
@@ -50,6 +54,10 @@ class Graph:
     data: Sequence[TensorVariable]
     parts: Sequence[TensorVariable]
 
+    @property
+    def size(self) -> int:
+        return sum(prod(each.type.shape) for each in self.unknowns)
+
 
 def kernel(graph: Graph, gradient: bool) -> Any:
     """The kernel of a graph; ``native`` says how it is called."""
@@ -59,9 +67,11 @@ def kernel(graph: Graph, gradient: bool) -> Any:
     fingerprint = Fingerprint().add(_toolchain(), gradient, kinds).add_graph(graph.parts, leaves)
     with _lock:
         if fingerprint.digest not in _kernels:
-            key = None if fingerprint.foreign else fingerprint.digest
             # The fingerprint holds its foreign objects, so that their ids are not reused.
-            _kernels[fingerprint.digest] = _load_or_compile(graph, gradient, key), fingerprint
+            _kernels[fingerprint.digest] = (
+                _load_or_compile(graph, gradient, fingerprint),
+                fingerprint,
+            )
         return _kernels[fingerprint.digest][0]
 
 
@@ -71,26 +81,31 @@ def _toolchain() -> list[object]:
     return [pytensor.config.numba__fastmath, sources]
 
 
-def _load_or_compile(graph: Graph, gradient: bool, key: str | None) -> Any:
+def _load_or_compile(graph: Graph, gradient: bool, fingerprint: Fingerprint) -> Any:
+    key = None if fingerprint.foreign else fingerprint.digest
+    has_own_op = not all(is_library_class(type(each)) for each in fingerprint.foreign)
+
     def stub(*arguments: Any) -> None:
         raise NotImplementedError
 
-    # Numba asks for the implementation only if the disk cache misses, so a hit skips the
-    # differentiation and the graph rewrites as well as the compiler.
+    # A hit in the disk cache skips the differentiation and the rewrites as well as the compiler.
     implementation = cache(lambda: _implementation(graph, gradient))
     options = {"fastmath": _FAST_MATH if pytensor.config.numba__fastmath else False}
-    numba.extending.overload(stub, options, strict=False)(lambda *arguments: implementation())
+    numba.extending.overload(stub, options, strict=False)(lambda *arguments: implementation()[0])
     # Numba imports a cached function's module when it loads it.
     names = {"carray": numba.carray, "pointer": pointer, "np": np, "nan": np.nan}
     names |= {"graph": stub, "__name__": __name__}
     exec(_source(graph, gradient), names)
-    with collector.paused(), warnings.catch_warnings():
+    with disk.turn(key), collector.paused(), warnings.catch_warnings():
         # These speak of libraries' insides, and there is nothing that a user can do about them.
         warnings.simplefilter("ignore", numba.NumbaWarning)
         warnings.filterwarnings("ignore", ".* should implement `pullback`")
         warnings.filterwarnings("ignore", "Numba will use object mode")
         warnings.filterwarnings("ignore", "PyTensor could not link to a BLAS")
-        return disk.cfunc(names["kernel"], _SIGNATURE, key)
+        if disk.holds(key, _SIGNATURE) or not (implementation()[1] or has_own_op):
+            return disk.cfunc(names["kernel"], _SIGNATURE, key)
+        vectors = types.float64[::1], types.int64[::1]
+        return PythonKernel(numba.njit(vectors, error_model="numpy")(names["raising"]), graph.size)
 
 
 def _source(graph: Graph, gradient: bool) -> str:
@@ -99,13 +114,12 @@ def _source(graph: Graph, gradient: bool) -> str:
         shape = "".join(f"table[{slot + 1 + axis}]," for axis in range(each.ndim))
         arrays.append(f"carray(pointer(table[{slot}]), ({shape}), np.{np.dtype(each.dtype).name})")
         slot += 1 + each.ndim
-    size = sum(prod(each.type.shape) for each in graph.unknowns)
     # Python builds a call or tuple of over 30 items in a way that numba cannot follow.
     joined = "".join(f" + ({', '.join(some)},)" for some in batched(arrays, 25))
-    return _SOURCE.format(width=2 + size * gradient, size=size, arrays=joined)
+    return _SOURCE.format(width=2 + graph.size * gradient, size=graph.size, arrays=joined)
 
 
-def _implementation(graph: Graph, gradient: bool) -> Callable[..., Any]:
+def _implementation(graph: Graph, gradient: bool) -> tuple[Callable[..., Any], bool]:
     global compilations
     compilations += 1
     progress.report("Compiling the model (once)")

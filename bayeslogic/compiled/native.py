@@ -16,7 +16,9 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from bayeslogic import interrupts
 from bayeslogic.compiled import disk
+from bayeslogic.compiled.callbacks import Callback, PythonKernel
 from bayeslogic.threads import in_slices
 
 _ROWS_BETWEEN_INTERRUPTS = 8192
@@ -77,13 +79,21 @@ class Bound:
     """A kernel with the arrays that it reads. Holding it keeps both addresses valid."""
 
     def __init__(self, kernel: Any, arrays: Sequence[np.ndarray], width: int) -> None:
-        self._kernel, self._width = kernel, width
         self._arrays = [np.require(each, requirements="C") for each in arrays]
         entries = [n for each in self._arrays for n in (each.ctypes.data, *each.shape)]
         self._table = np.array(entries, dtype=np.int64)
+        if isinstance(kernel, PythonKernel):
+            kernel = Callback(kernel, self._table, width)
+        self._kernel, self._width = kernel, width
         self.address: int = kernel.address
         self.table: int = self._table.ctypes.data
 
+    def check(self) -> None:
+        """Raise what a user's function has raised. Whoever calls ``address`` must ask."""
+        if isinstance(self._kernel, Callback):
+            self._kernel.check()
+
+    @interrupts.held
     def __call__(self, points: np.ndarray) -> np.ndarray:
         """The kernel's output for each row of ``points``, on all cores."""
         points = np.require(points, float, ["C", "W"])
@@ -94,4 +104,6 @@ class Bound:
 
         for start in range(0, len(points), _ROWS_BETWEEN_INTERRUPTS):
             in_slices(work, min(_ROWS_BETWEEN_INTERRUPTS, len(points) - start), least=64)
+            self.check()
+            interrupts.check()
         return out

@@ -3,8 +3,9 @@
 Importing this loads PyTensor's numba backend, which a kernel from the disk cache does not need.
 """
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import accumulate
 from math import prod
 from typing import Any
@@ -21,6 +22,7 @@ from pytensor.graph.utils import MethodNotDefined
 from pytensor.link.numba.dispatch import basic
 from pytensor.tensor import TensorVariable
 
+from bayeslogic.compiled.callbacks import Performer
 from bayeslogic.compiled.simd import vectorising
 
 _operations: LRUCache[object, Callable[..., Any]] = LRUCache(2048)
@@ -31,19 +33,22 @@ def translate(
     data: Sequence[TensorVariable],
     parts: Sequence[TensorVariable],
     gradient: bool,
-) -> Callable[..., tuple[np.ndarray]]:
-    """A function of the flat unknowns and the data. It gives the parts, then any gradient."""
+) -> tuple[Callable[..., tuple[np.ndarray]], bool]:
+    """A function of the flat unknowns and the data, which gives the parts and then any gradient.
+
+    With it comes whether it calls back into Python.
+    """
     with pytensor.config.change_flags(traceback__limit=0):
         outputs = rewrite_graph(list(parts), include=("canonicalize", "stabilize"), clone=True)
         slopes = _slopes(outputs[0] + outputs[1], unknowns) if gradient else []
         x, pieces = _flat(unknowns)
         [stacked] = clone_replace([_joined([*outputs, *(slopes or [])])], pieces)
-        with vectorising() as mode, _operations_shared():
+        with vectorising() as mode, _operations_shared(), _performing() as in_python:
             mode = mode.excluding("local_greedy_distributor")
             function = pytensor.function([x, *data], [stacked], mode=mode, on_unused_input="ignore")
     exact = function.vm.jit_fn.py_func
     # An inexact gradient slows NUTS down, but does not change what it samples.
-    return _differenced(numba.njit(exact)) if slopes is None else exact
+    return _differenced(numba.njit(exact)) if slopes is None else exact, bool(in_python)
 
 
 def _slopes(
@@ -110,3 +115,19 @@ def _operations_shared() -> Iterator[None]:
 
     with mock.patch.object(basic, "numba_funcify_ensure_cache", shared):
         yield
+
+
+@contextmanager
+def _performing() -> Iterator[list[Op]]:
+    """List the operations that have no numba code, and send their calls through ``callbacks``."""
+    plain, listed = basic.generate_fallback_impl, []
+
+    def fallback(op: Op, node: Apply, *rest: Any, **options: Any) -> Callable[..., Any]:
+        listed.append(op)
+        return plain(Performer(), node)
+
+    with ExitStack() as stack:
+        for name, module in list(sys.modules.items()):
+            if name.startswith(basic.__package__) and hasattr(module, plain.__name__):
+                stack.enter_context(mock.patch.object(module, plain.__name__, fallback))
+        yield listed

@@ -10,7 +10,7 @@ import numba
 import numpy as np
 from numba import types
 
-from bayeslogic import collector, progress
+from bayeslogic import collector, interrupts, progress
 from bayeslogic.compiled import disk
 from bayeslogic.compiled.native import Bound, dot, pointer, run
 from bayeslogic.engines.diagnostics import chain_checks
@@ -139,6 +139,7 @@ def _retuned(chains: Chains, effective: float) -> Tuning:
     return replace(old, centre=centre, root=root, warmup=min(2 * old.warmup, 1500))
 
 
+@interrupts.held
 def sample(gradients: Bound, tuning: Tuning, draws: int, rng: np.random.Generator) -> Chains:
     """One run of all the chains, unchecked."""
     # nutpie imports ArviZ and matplotlib, which takes a second.
@@ -184,7 +185,7 @@ def sample(gradients: Bound, tuning: Tuning, draws: int, rng: np.random.Generato
         blocking=False,
         return_raw_trace=True,
     )
-    return _chains(_wait(sampler, done), tuning)
+    return _chains(_wait(sampler, done, gradients), tuning)
 
 
 def _start(d: int, seed: int) -> np.ndarray:
@@ -194,7 +195,7 @@ def _start(d: int, seed: int) -> np.ndarray:
     return rng.standard_normal(d) * (1.5 if rng.random() < 0.8 else 10 ** rng.uniform(-6, 0))
 
 
-def _wait(sampler: Any, done: list[float]) -> Any:
+def _wait(sampler: Any, done: list[float], gradients: Bound) -> Any:
     try:
         while True:
             progress.report("Sampling", done[0])
@@ -202,6 +203,8 @@ def _wait(sampler: Any, done: list[float]) -> Any:
                 return sampler.wait(timeout=0.1)
             except TimeoutError:
                 continue
+            finally:
+                gradients.check()
     except RuntimeError as error:
         raise ConvergenceError(f"NUTS could not run ({str(error).splitlines()[0]})") from error
     except BaseException as error:

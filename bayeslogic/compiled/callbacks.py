@@ -1,0 +1,91 @@
+"""Python code inside a model, such as ``wrap_py`` or a custom Op: it may raise, or keep state."""
+
+import ctypes
+import threading
+from collections.abc import Callable, Sequence
+from pickle import PicklingError
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+from pytensor.graph import Apply
+
+from bayeslogic import interrupts
+from bayeslogic.errors import ModelError
+
+_one_at_a_time = threading.RLock()
+
+
+def perform(node: Apply, inputs: Sequence[Any]) -> list[Any]:
+    """The outputs of a node's Python implementation, with the types that it declares."""
+    cells: list[list[Any]] = [[None] for _ in node.outputs]
+    try:
+        with _one_at_a_time:
+            node.op.perform(node, list(inputs), cells)
+        pairs = zip(node.outputs, cells, strict=True)
+        return [output.type.filter(value, allow_downcast=True) for output, (value,) in pairs]
+    except Exception as error:
+        with np.printoptions(threshold=6, precision=6):
+            place = ", ".join(map(str, inputs))
+        raise _refusal(f"{node.op} at ({place:.200})", error) from error
+
+
+def _refusal(what: str, error: Exception) -> ModelError:
+    return ModelError(
+        f"A function in a model must give a value wherever the priors allow, but {what} raised "
+        f"{type(error).__name__}: {str(error).rstrip('.')}. Extend the function, or bound the "
+        "priors to where it is defined."
+    )
+
+
+class Performer:
+    """What PyTensor's numba backend calls in place of an Op that it cannot compile."""
+
+    def perform(self, node: Apply, inputs: Sequence[Any], cells: list[list[Any]]) -> None:
+        for cell, value in zip(cells, perform(node, inputs), strict=True):
+            cell[0] = value
+
+    def __reduce__(self) -> NoReturn:
+        # Numba would call a copy of an Op that it can pickle, and miss later changes to it.
+        raise PicklingError
+
+
+class PythonKernel(NamedTuple):
+    """A kernel that may raise, as a function of a point of this ``size`` and of the table."""
+
+    function: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    size: int
+
+
+class Callback:
+    """An address for a ``PythonKernel``, whose exceptions cannot pass through machine code.
+
+    After one it gives NaN at once, and ``check`` raises it.
+    """
+
+    def __init__(self, kernel: PythonKernel, table: np.ndarray, width: int) -> None:
+        errors: list[BaseException] = []
+        point, row = ctypes.c_double * kernel.size, ctypes.c_double * width
+
+        def call(x_at: int, out_at: int, table_at: int) -> None:
+            x = np.frombuffer(point.from_address(x_at))
+            out = np.frombuffer(row.from_address(out_at))
+            out[:] = np.nan
+            if errors or not np.isfinite(x).all():
+                return
+            try:
+                # Both branches of a switch are computed, so harmless overflows are routine.
+                with _one_at_a_time, np.errstate(all="ignore"):
+                    interrupts.check()
+                    out[:] = kernel.function(x, table)
+            except BaseException as error:
+                errors.append(error)
+
+        self._errors = errors
+        self._pointer = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3)(call)
+        self.address = ctypes.cast(self._pointer, ctypes.c_void_p).value
+
+    def check(self) -> None:
+        for error in self._errors:
+            if isinstance(error, ModelError) or not isinstance(error, Exception):
+                raise error
+            raise _refusal("one", error) from error
