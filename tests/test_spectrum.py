@@ -72,7 +72,7 @@ def test_an_empty_bin_costs_its_expectation_even_if_that_is_zero():
         template = shapes.Template([0, 1, 3], [0, 1, 2, 3])
         bl.Spectrum("s", {"a": n * template}, observed=bl.Counts([0, 0, 2], [0, 1, 2, 3]))
     assert log_likelihood(model, n=4) == pytest.approx(-1 + stats.poisson.logpmf(2, 3))
-    assert value(pt.grad(model["s"], n), {n: 4}) == pytest.approx(2 / 4 - 1)
+    assert value(pt.grad(Blueprint.of(model).likelihoods["s"], n), {n: 4}) == pytest.approx(2 / 4 - 1)
 
 
 @pytest.mark.parametrize("data", [EVENTS, COUNTS, bl.Events([], range=(0, 10))])
@@ -107,7 +107,8 @@ def test_sidebands_tell_of_the_whole_range():
     with pm.Model() as model:
         n = pm.HalfFlat("n")
         bl.Spectrum("s", {"background": n * shapes.Exponential(1)}, observed=events)
-    slopes = [value(pt.grad(model["s"], n), {n: each}) for each in (123.7965, 123.7975)]
+    slope = pt.grad(Blueprint.of(model).likelihoods["s"], n)
+    slopes = [value(slope, {n: each}) for each in (123.7965, 123.7975)]
     assert slopes[0] > 0 > slopes[1]
 
 

@@ -2,25 +2,44 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.distributions.distribution import SymbolicRandomVariable
 from pymc.logprob.basic import transformed_conditional_logp
 from pymc.logprob.transforms import Transform
 from pymc.model.core import BaseModel
 from pytensor.compile import SharedVariable
-from pytensor.graph import Variable
+from pytensor.graph import Variable, graph_replace
 from pytensor.graph.traversal import ancestors, toposort
 from pytensor.tensor import TensorVariable
 from scipy.sparse import issparse
 
 from bayeslogic.compiled import lowering
 from bayeslogic.declare import STATES_SUFFIX
-from bayeslogic.errors import InputError
+from bayeslogic.errors import InputError, ModelError
 
 type Graphs = Mapping[str, TensorVariable]
+
+
+class Restated(NamedTuple):
+    """A summed log likelihood, the object that made it, and further graphs that this will want.
+
+    Each of those goes by its key here, followed by the likelihood's name.
+    """
+
+    logp: TensorVariable
+    maker: object
+    gauges: Graphs
+
+
+class LikelihoodRV(SymbolicRandomVariable):
+    """An observed variable of the library's own, which blueprints hold as a likelihood."""
+
+    def restated(self, rv: TensorVariable, observed: Variable) -> Restated:
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)
@@ -46,7 +65,7 @@ class Blueprint:
     dims: Mapping[str, tuple[str | None, ...]] = field(default_factory=dict)
     coords: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     annotations: Mapping[str, Any] = field(default_factory=dict)
-    """What made each of the library's own likelihoods; see ``annotate``."""
+    """What made each of the library's own likelihoods; see ``Restated``."""
     model: pm.Model | None = None
 
     ROLES = (
@@ -76,12 +95,8 @@ class Blueprint:
             roles[getattr(term.tag, "role", None)][term.name] = term
         if len(bare) == 1 and not model.observed_RVs and not roles["likelihood"]:
             roles["likelihood"], bare = bare, {}
-        # A copy of a model keeps the tags, but not the graphs that they point to.
-        notes = {n: t.tag for n, t in roles["likelihood"].items() if vars(t.tag).get("own") is t}
         blueprint = cls(
             model=model,
-            annotations={name: tag.maker for name, tag in notes.items()},
-            gauges={kind + n: g for n, tag in notes.items() for kind, g in tag.gauges.items()},
             free={rv.name: rv for rv in model.free_RVs},
             transforms={rv.name: model.rvs_to_transforms[rv] for rv in model.free_RVs},
             observed={rv.name: rv for rv in model.observed_RVs},
@@ -90,7 +105,8 @@ class Blueprint:
             constraints=roles["prior"],
             unmarked=bare,
             deterministics={each.name: each for each in model.deterministics},
-            initvals={
+            initvals={rv.name: rv.tag.start for rv in model.free_RVs if hasattr(rv.tag, "start")}
+            | {
                 rv.name: np.asarray(value)
                 for rv, value in model.rvs_to_initial_values.items()
                 if value is not None and not isinstance(value, str | pt.Variable)
@@ -100,7 +116,32 @@ class Blueprint:
         )
         if lowering.has_dims(blueprint.graphs()):
             blueprint = blueprint._without_dims()
+        blueprint = blueprint._restated()
         return replace(blueprint, shared=dict(_shared_values(blueprint.graphs())))
+
+    def _restated(self) -> "Blueprint":
+        """With each ``LikelihoodRV`` moved from the observed variables to the likelihoods."""
+        own = {n: rv for n, rv in self.observed.items() if isinstance(rv.owner.op, LikelihoodRV)}
+        if not own:
+            return self
+        data = {rv: self.observations[name] for name, rv in own.items()}
+        made = {name: rv.owner.op.restated(rv, data[rv]) for name, rv in own.items()}
+        derived = graph_replace(list(self.deterministics.values()), data, strict=False)
+        blueprint = replace(
+            self,
+            observed={name: rv for name, rv in self.observed.items() if name not in own},
+            observations={name: v for name, v in self.observations.items() if name not in own},
+            likelihoods={name: each.logp for name, each in made.items()} | dict(self.likelihoods),
+            deterministics=dict(zip(self.deterministics, derived, strict=True)),
+            annotations={name: each.maker for name, each in made.items()},
+            gauges={kind + n: g for n, each in made.items() for kind, g in each.gauges.items()},
+        )
+        if used := data.keys() & set(ancestors(blueprint.graphs())):
+            raise ModelError(
+                f"Only a Deterministic may depend on {used.pop().name!r}, but a distribution or a "
+                "Potential does. Use the observed numbers themselves there."
+            )
+        return blueprint
 
     def _without_dims(self) -> "Blueprint":
         plain = self.with_graphs(lowering.lowered(self.graphs()))
@@ -199,14 +240,6 @@ class Blueprint:
             rvs_to_values={named[name]: v for name, v in {**values, **self.observations}.items()},
             rvs_to_transforms={rv: transforms.get(name) for name, rv in named.items()},
         )
-
-
-def annotate(likelihood: TensorVariable, maker: object, gauges: Graphs) -> None:
-    """Have blueprints carry the object that made a likelihood, and graphs that it will want.
-
-    Each of those goes by its key here, followed by the likelihood's name.
-    """
-    vars(likelihood.tag).update(own=likelihood, maker=maker, gauges=gauges)
 
 
 def _shared_values(graphs: list[TensorVariable]) -> Iterator[tuple[SharedVariable, np.ndarray]]:

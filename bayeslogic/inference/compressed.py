@@ -11,8 +11,9 @@ from bayeslogic.errors import ConvergenceError
 from bayeslogic.spectrum.bin_compression import FEWEST_BINS, BinCompression
 from bayeslogic.spectrum.compression import FEWEST_EVENTS, Compression, Filling
 from bayeslogic.spectrum.data import Counts, Events
+from bayeslogic.spectrum.graphs import PEAKS
 from bayeslogic.spectrum.likelihood import BinSlots, EventSlots
-from bayeslogic.spectrum.spectrum import PEAKS, spectra_of
+from bayeslogic.spectrum.spectrum import spectra_of
 
 type Compressions = Mapping[str, Compression | BinCompression]
 

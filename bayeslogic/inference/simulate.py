@@ -1,7 +1,7 @@
 """What might the data look like?"""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from bayeslogic.compiled.program import Program
 from bayeslogic.errors import InputError, ModelError, unknown_name
 from bayeslogic.inference.options import chosen_seed
 from bayeslogic.inference.source import shapes_of
-from bayeslogic.spectrum.simulation import Sampler, Simulation
+from bayeslogic.spectrum.simulation import Sampler, Simulation, evaluate
 from bayeslogic.spectrum.spectrum import spectra_of
 
 type Values = dict[Variable, np.ndarray]
@@ -114,20 +114,16 @@ class _Simulator:
         state += [each.tobytes() for each in (*known.values(), *changing)]
         last = self._last
         if last is None or last[0] != state:
-            evaluate = partial(self._evaluate, known)
-            last = state, {name: each.sampler(evaluate) for name, each in self._spectra.items()}
+            given = {**self._shared(), **known}
+            last = state, {n: s.sampler(self._program, given) for n, s in self._spectra.items()}
             self._last = last
         return last[1]
 
     def _shared(self) -> dict[SharedVariable, np.ndarray]:
         return {each: each.get_value(borrow=True) for each in self._inputs}
 
-    def _evaluate(
-        self, known: Values, graphs: Sequence[TensorVariable], inputs: Values | None = None
-    ) -> list[np.ndarray]:
-        given = {**self._shared(), **known, **(inputs or {})}
-        results = self._program.run(graphs, {key: value[None] for key, value in given.items()})[0]
-        return [each[0] for each in results]
+    def _evaluate(self, known: Values, graphs: Sequence[TensorVariable]) -> list[np.ndarray]:
+        return evaluate(self._program, {**self._shared(), **known}, graphs)
 
     @cached_property
     def _shapes(self) -> dict[str, tuple[int, ...]]:

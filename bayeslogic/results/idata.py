@@ -18,10 +18,13 @@ _SAMPLE = ("chain", "draw")
 def to_idata(posterior: "Posterior") -> xr.DataTree:
     """The groups ``posterior``, ``sample_stats`` and ``observed_data``, where they have content."""
     draws = posterior.marginals.draws()
+    spectra = {n: each.data for n, each in posterior.spectra.items() if len(each.data.observations)}
+    observed = {**posterior.observed, **{n: data.observations for n, data in spectra.items()}}
+    described = {name: Variable(dims=(f"{name}_{data.item}",)) for name, data in spectra.items()}
     groups = {
         "posterior": group({n: draws[n] for n in posterior.variables}, posterior.variables),
         "sample_stats": group(posterior.sample_stats, {}),
-        "observed_data": group(posterior.observed, {}, leading=()),
+        "observed_data": group(observed, described, leading=()),
     }
     return xr.DataTree.from_dict({name: each for name, each in groups.items() if each.data_vars})
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 
 import numpy as np
 import pymc as pm
@@ -26,13 +25,18 @@ class _OfFormula(Shape):
     def __init__(self, log: Formula, places: list[TensorVariable], cells: int = 0) -> None:
         super().__init__()
         self._log, self._places, self._cells = log, places, cells
-        self._survey = cache(self._surveyed)
+        self._surveys: dict[Span, tuple[TensorVariable, ...]] = {}
 
     def knots(self, span: Span) -> list[TensorVariable]:
         even = span.low + (span.high - span.low) * np.linspace(0, 1, self._cells + 1)
         return self._log.knots(span, *self._places) + [even] * bool(self._cells)
 
-    def _surveyed(self, span: Span) -> tuple[TensorVariable, TensorVariable, TensorVariable]:
+    def _survey(self, span: Span) -> tuple[TensorVariable, ...]:
+        if span not in self._surveys:
+            self._surveys[span] = self._surveyed(span)
+        return self._surveys[span]
+
+    def _surveyed(self, span: Span) -> tuple[TensorVariable, ...]:
         """The highest point of the range, the log there, and whether all of the range has one."""
         x, weights = (a.ravel() for a in quadrature.gauss(quadrature.mesh(span, self.knots(span))))
         logs = pt.switch(weights > 0, held(self._log(x)), -np.inf)

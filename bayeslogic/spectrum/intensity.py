@@ -103,7 +103,7 @@ class Intensity:
 
     @cached_property
     def may_be_negative(self) -> bool:
-        return not all(_is_non_negative(size) for size, _ in self.terms)
+        return not all(is_non_negative(size) for size, _ in self.terms)
 
     def density(self, x: TensorVariable, label: str | None = None) -> TensorVariable:
         """The density of one component, or of all."""
@@ -162,7 +162,7 @@ def add(terms: list[TensorVariable]) -> TensorVariable:
     return pt.add(*terms) if len(terms) > 1 else terms[0]
 
 
-def _is_non_negative(value: TensorVariable) -> bool:
+def is_non_negative(value: TensorVariable) -> bool:
     """Whether the graph shows that ``value`` cannot be negative."""
     if value.owner is None:
         return isinstance(value, TensorConstant) and bool(np.all(value.data >= 0))
@@ -171,8 +171,8 @@ def _is_non_negative(value: TensorVariable) -> bool:
         if isinstance(op.scalar_op, ps.Exp | ps.Sqr | ps.Abs | ps.Sigmoid):
             return True
         keeps_sign = isinstance(op.scalar_op, ps.Add | ps.Mul | ps.TrueDiv | ps.Cast | ps.Identity)
-        return keeps_sign and all(map(_is_non_negative, inputs))
+        return keeps_sign and all(map(is_non_negative, inputs))
     if isinstance(op, DimShuffle | Subtensor | Sum | ViewOp):
-        return _is_non_negative(inputs[0])
+        return is_non_negative(inputs[0])
     name = getattr(op, "name", None)
-    return name in _POSITIVE_LAWS or (name == "uniform" and _is_non_negative(inputs[2]))
+    return name in _POSITIVE_LAWS or (name == "uniform" and is_non_negative(inputs[2]))

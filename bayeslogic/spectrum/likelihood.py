@@ -1,7 +1,9 @@
 """The likelihood of each kind of data, with all its constants."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import lgamma
+from typing import NamedTuple
 
 import numpy as np
 import pytensor.tensor as pt
@@ -45,10 +47,23 @@ class BinSlots:
     constant: SharedVariable
 
 
-def of_events(
-    intensity: Intensity, events: Events
-) -> tuple[TensorVariable, EventSlots, TensorVariable]:
-    """``-m - ln N! + sum of ln(intensity)``, of a marked Poisson process; and the summands."""
+type Slots = EventSlots | BinSlots
+
+
+class Parts(NamedTuple):
+    """A log likelihood: its sum, and what makes its term for each event, bin or point.
+
+    ``logs`` is the log of what is expected at each place in the ``slots``.
+    """
+
+    total: TensorVariable
+    pointwise: Callable[[], TensorVariable]
+    slots: Slots | None = None
+    logs: TensorVariable | None = None
+
+
+def of_events(intensity: Intensity, events: Events) -> Parts:
+    """``-m - ln N! + sum of ln(intensity)``, of a marked Poisson process."""
     # The slots of streamed events hold nothing of use until compression fills them.
     values = np.linspace(*events.range, _STAND_INS) if events.is_streamed else events.values
     points, weight = as_input(values), np.nan if events.is_streamed else 1.0
@@ -61,17 +76,21 @@ def of_events(
     # sitting on one. A floor, which smooth curves stay above, keeps it from hiding between two.
     apparent = pt.sum(widths * density)
     floor = expected * (share := as_input(1.0))
-    expected = pt.switch(apparent > floor, apparent, floor)
-    logp = pt.sum(weights * log_density) - expected - as_input(lgamma(len(events) + 1))
+    charged, factorial = pt.switch(apparent > floor, apparent, floor), lgamma(len(events) + 1)
+    logp = pt.sum(weights * log_density) - charged - as_input(factorial)
     if events.is_streamed:
         logp = CheckAndRaise(ModelError, _NOT_HELD)(logp, pt.all(weights >= 0))
-    return logp, EventSlots(points, weights, widths, share), log_density
+
+    def pointwise() -> TensorVariable:
+        if events.is_streamed or not len(events):
+            return logp[None]
+        return log_density - (expected + as_input(factorial)) / as_input(len(events))
+
+    return Parts(logp, pointwise, EventSlots(points, weights, widths, share), log_density)
 
 
-def of_counts(
-    intensity: Intensity, data: Counts
-) -> tuple[TensorVariable, BinSlots | None, TensorVariable]:
-    """Independent Poisson bins; the slots, if bins can be merged; and what each bin expects."""
+def of_counts(intensity: Intensity, data: Counts) -> tuple[Parts, TensorVariable]:
+    """Independent Poisson bins, with slots if they can be merged; and what each bin expects."""
     n, edges = as_input(data.counts), np.union1d(data.lower, data.upper)
     perfect = as_input(_perfect_fit(data.counts).sum())
     if len(edges) == len(data) + 1 and not len(intensity.breaks):
@@ -82,7 +101,12 @@ def of_counts(
     # Measured from a perfect fit, so that huge counts lose no digits.
     is_empty = pt.eq(n, 0).astype("float64")
     ratio = expected * ((1 - is_empty) / (n + is_empty)) + is_empty
-    return pt.sum(n * pt.log(ratio) + (n - expected)) + perfect, slots, expected
+    misfits = n * pt.log(ratio) + (n - expected)
+
+    def pointwise() -> TensorVariable:
+        return misfits + as_input(_perfect_fit(data.counts))
+
+    return Parts(pt.sum(misfits) + perfect, pointwise, slots, pt.log(expected)), expected
 
 
 def _perfect_fit(n: np.ndarray) -> np.ndarray:
@@ -91,9 +115,8 @@ def _perfect_fit(n: np.ndarray) -> np.ndarray:
     return np.where(n > 1e4, stirling, xlogy(n, n) - n - gammaln(n + 1))
 
 
-def of_measurements(
-    expected: TensorVariable, sigma: TensorVariable, data: Measurements
-) -> TensorVariable:
+def of_measurements(expected: TensorVariable, sigma: TensorVariable, data: Measurements) -> Parts:
     """Independent Gaussian errors."""
-    squares = pt.sum(pt.sqr((as_input(data.y) - expected) / sigma))
-    return -0.5 * squares - as_input(len(data)) * (pt.mean(pt.log(sigma)) + np.log(2 * np.pi) / 2)
+    squares, log_root = pt.sqr((as_input(data.y) - expected) / sigma), np.log(2 * np.pi) / 2
+    total = -0.5 * pt.sum(squares) - as_input(len(data)) * (pt.mean(pt.log(sigma)) + log_root)
+    return Parts(total, lambda: -0.5 * squares - pt.log(sigma) - log_root)

@@ -1,40 +1,41 @@
 """A spectrum as one line of a PyMC model."""
 
 from collections.abc import Mapping
-from functools import reduce
 
-import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorLike, TensorVariable
 
-from bayeslogic.compiled.blueprint import Blueprint, annotate
-from bayeslogic.declare import Likelihood
+from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.errors import InputError, ModelError
 from bayeslogic.shapes import Component, Shape
 from bayeslogic.shapes.base import scalar
 from bayeslogic.shapes.smeared import Resolution
-from bayeslogic.spectrum import accuracy, likelihood
+from bayeslogic.spectrum import accuracy
 from bayeslogic.spectrum.data import Counts, Events, Measurements
 from bayeslogic.spectrum.detector import Efficiency, Response, detected
-from bayeslogic.spectrum.intensity import LOG_OF_ZERO, as_input
-from bayeslogic.spectrum.likelihood import BinSlots, EventSlots
+from bayeslogic.spectrum.graphs import SpectrumData, SpectrumGraphs
+from bayeslogic.spectrum.intensity import as_input
 from bayeslogic.spectrum.noise import noise_prior
+from bayeslogic.spectrum.variable import observe
 
-type SpectrumData = Events | Counts | Measurements
+__all__ = [
+    "Spectrum",
+    "SpectrumData",
+    "check_data",
+    "require_events",
+    "spectra_of",
+    "streamed_spectra",
+]
 
-PEAKS = "peaks/"
-"""Before a spectrum's name, the gauge of its peaks. The name alone is that of its log intensity."""
-_MOST_MOVED_PEAKS = 6
 
-
-class Spectrum:
-    """Add the likelihood of a spectrum to the enclosing model.
+class Spectrum(SpectrumGraphs):
+    """Add a spectrum to the enclosing model, as an observed variable.
 
     Parameters
     ----------
     name
-        The name of the likelihood in the model.
+        The name of the variable in the model.
     components
         ``{label: yield * shape}``. A yield is the expected number in the data's range, gaps
         included; for ``Measurements`` it is the area, and may be negative.
@@ -67,40 +68,12 @@ class Spectrum:
         response: Response | None = None,
     ) -> None:
         _check(name, components, observed, noise)
-        self.name, self.data = name, observed
         intensity = detected(components, observed, resolution, efficiency, response)
-        self.intensity, self.doubts = intensity, intensity.doubts
+        sigma = _sigma(name, observed, noise) if isinstance(observed, Measurements) else None
+        super().__init__(pm.modelcontext(None).name_for(name), observed, intensity, sigma)
         if self.doubts:
             accuracy.check_under_prior(name, self.doubts)
-        self.slots: EventSlots | BinSlots | None = None
-        self.sigma: TensorVariable | None = None
-        conditions, gauges = intensity.conditions, {}
-        if 0 < len(peaks := intensity.peaks) <= _MOST_MOVED_PEAKS:
-            # On a batch, pt.stack would loop in Python.
-            gauges[PEAKS] = pt.concatenate([x[None] for peak in peaks for x in peak])
-        if isinstance(observed, Events):
-            logp, self.slots, gauges[""] = likelihood.of_events(intensity, observed)
-            if intensity.may_vanish:
-                logp = pt.switch(logp > LOG_OF_ZERO / 1e20, logp, -np.inf)
-            if intensity.may_be_negative:
-                conditions += [intensity.total >= 0, intensity.is_nowhere_negative()]
-        elif isinstance(observed, Counts):
-            logp, slots, expected = likelihood.of_counts(intensity, observed)
-            # Merged bins can hide a line, which only the moving of peaks onto bumps makes up for.
-            if slots and len(peaks) <= _MOST_MOVED_PEAKS:
-                self.slots, gauges[""] = slots, pt.log(expected)
-            if intensity.may_be_negative:
-                conditions.append(pt.all(expected >= 0))
-        else:
-            self.sigma = _sigma(name, observed, noise)
-            expected = intensity.density(as_input(observed.x))
-            logp = likelihood.of_measurements(expected, self.sigma, observed)
-            conditions.append(pt.all(self.sigma > 0))
-        self.conditions = conditions
-        """What must hold for the likelihood to be above zero."""
-        if conditions:
-            logp = pt.switch(reduce(pt.and_, conditions), logp, -np.inf)
-        annotate(Likelihood(name, logp), self, gauges)
+        observe(self)
 
 
 def spectra_of(blueprint: Blueprint) -> dict[str, Spectrum]:

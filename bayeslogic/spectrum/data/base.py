@@ -1,5 +1,6 @@
 """What the three kinds of spectrum data share."""
 
+import copy
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Self
 
@@ -23,7 +24,7 @@ class Data(ABC):
         How many events, counts or points lay outside the intervals.
     """
 
-    _item: ClassVar[str]
+    item: ClassVar[str]
     _row_fields: ClassVar[tuple[str, ...]]
     _optional_fields: ClassVar[tuple[str, ...]] = ()
 
@@ -45,6 +46,20 @@ class Data(ABC):
         What was left out before stays out: the new range never reaches past the old one.
         """
 
+    @property
+    @abstractmethod
+    def observations(self) -> np.ndarray:
+        """What a model's variable holds: the events, the counts, or y."""
+
+    @abstractmethod
+    def with_observations(self, values: np.ndarray) -> Self:
+        """The same measurement, had it come out as ``values``."""
+
+    def _with(self, field: str, values: Array) -> Self:
+        other = copy.copy(self)
+        vars(other).update({field: frozen(values.copy()), "dropped": 0})
+        return other
+
     def difference(self, other: object) -> str | None:
         """How ``other`` differs, in words, or None if it is the same data. Labels do not count."""
         if other is self:
@@ -56,7 +71,7 @@ class Data(ABC):
             ours, theirs = describe(self.intervals, ""), describe(other.intervals, "")
             return f"the {what} differ: {ours} against {theirs}"
         if len(self) != len(other):
-            return f"the numbers of {self._item}s differ: {len(self):,} against {len(other):,}"
+            return f"the numbers of {self.item}s differ: {len(self):,} against {len(other):,}"
         return self._content_difference(other)
 
     @abstractmethod
@@ -66,7 +81,7 @@ class Data(ABC):
     def to_dataset(self) -> xr.Dataset:
         """These data in a form that netCDF can store, and that ``from_dataset`` reads."""
         held = {name: value for name, value in vars(self).items() if value is not None}
-        rows = {name: (self._item, held.pop(name)) for name in self._row_fields if name in held}
+        rows = {name: (self.item, held.pop(name)) for name in self._row_fields if name in held}
         intervals = (("interval", "end"), held.pop("intervals"))
         attrs = {name: value for name, value in held.items() if not name.startswith("_")}
         return xr.Dataset(
@@ -93,7 +108,7 @@ class Data(ABC):
         return len(getattr(self, self._row_fields[0]))
 
     def _contents(self) -> str:
-        return f"{len(self):,} {self._item}{'' if len(self) == 1 else 's'}"
+        return f"{len(self):,} {self.item}{'' if len(self) == 1 else 's'}"
 
     def __repr__(self) -> str:
         axis = " ".join(filter(None, [self.label, "from", describe(self.intervals), self.unit]))

@@ -52,7 +52,7 @@ class Counts(Data):
     array([ 99., 101., 103., 105.])
     """
 
-    _item = "bin"
+    item = "bin"
     _row_fields = ("counts", "lower", "upper")
     _optional_fields = ("live_time",)
 
@@ -97,6 +97,13 @@ class Counts(Data):
         part = copy.copy(self)
         part._keep(range, exclude)
         return part
+
+    @property
+    def observations(self) -> np.ndarray:
+        return frozen(self.counts.astype(np.int64))
+
+    def with_observations(self, values: np.ndarray) -> Self:
+        return self._with("counts", _checked_counts(values))
 
     def _keep(self, range: Ranges | None, exclude: Ranges | None) -> None:
         wanted = resolve(narrow(self.intervals, range), exclude, self.range)

@@ -9,9 +9,16 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from bayeslogic.errors import DataError
-from bayeslogic.spectrum.data.arrays import Array, finite_vector, first_mismatch, frozen, vector
+from bayeslogic.spectrum.data.arrays import (
+    Array,
+    finite_vector,
+    first_mismatch,
+    frozen,
+    require,
+    vector,
+)
 from bayeslogic.spectrum.data.base import Data
-from bayeslogic.spectrum.data.ranges import Ranges, narrow, resolve, within
+from bayeslogic.spectrum.data.ranges import Ranges, describe, narrow, resolve, within
 from bayeslogic.spectrum.data.stream import Census, DaskSource, Source, Stream, checksum
 
 NO_WEIGHTS = (
@@ -49,10 +56,11 @@ class Events(Data):
     <Events: 4 events, from 1.5 to 5.5 keV, 5 dropped>
     """
 
-    _item = "event"
+    item = "event"
     _row_fields = ("values",)
     _range_is_stated = True
     _stream: Stream | None = None
+    _span = np.inf, -np.inf
 
     def __init__(
         self,
@@ -79,7 +87,7 @@ class Events(Data):
         if stated is None and exclude is not None:
             kept = kept[within(intervals, kept, kept)]
         super().__init__(intervals, label, unit, dropped=len(given) - len(kept))
-        self.values = frozen(kept)
+        self.values, self._span = frozen(kept), (low, high)
 
     @classmethod
     def streamed(
@@ -100,6 +108,11 @@ class Events(Data):
     def is_streamed(self) -> bool:
         """Whether the events stay in their files or their Dask array."""
         return self._stream is not None
+
+    @property
+    def span(self) -> tuple[float, float]:
+        """The lowest and highest of all the values given, or if streamed, of those in the range."""
+        return (self._stream.census.low, self._stream.census.high) if self._stream else self._span
 
     @cached_property
     def values(self) -> Array:
@@ -131,8 +144,19 @@ class Events(Data):
         if self._stream:
             return self.streamed(self._stream.reachable(), range, exclude, self.label, self.unit)
         part = type(self)(self.values, range, exclude=exclude, label=self.label, unit=self.unit)
-        part.dropped += self.dropped
+        part.dropped, part._span = part.dropped + self.dropped, self._span
         return part
+
+    @property
+    def observations(self) -> Array:
+        return np.empty(0) if self.is_streamed else self.values
+
+    def with_observations(self, values: np.ndarray) -> Self:
+        events = type(self)(values, self.intervals, label=self.label, unit=self.unit)
+        if events.dropped:
+            rule = f"Events must lie in the range, {describe(self.intervals)}"
+            require(within(self.intervals, values, values), values, rule, "Leave it out.")
+        return events
 
     def _content_difference(self, other: Self) -> str | None:
         if self.is_streamed or other.is_streamed:

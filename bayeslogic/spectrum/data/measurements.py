@@ -33,7 +33,7 @@ class Measurements(Data):
     array([0.1, 0.2, 0.3])
     """
 
-    _item = "point"
+    item = "point"
     _row_fields = ("x", "y", "sigma")
     _optional_fields = ("sigma",)
 
@@ -81,6 +81,13 @@ class Measurements(Data):
         )
         part.dropped += self.dropped
         return part
+
+    @property
+    def observations(self) -> Array:
+        return self.y
+
+    def with_observations(self, values: np.ndarray) -> Self:
+        return self._with("y", _one_per_point("y", values, len(self)))
 
     def _content_difference(self, other: Self) -> str | None:
         # The noise is part of the model: known and inferred noise may be compared on one data set.
