@@ -17,15 +17,6 @@ CLEAN = "M,Q,kind\n3.25,1,mu\n2.5,-1,mu\n1.75,-1,e\n4.125,-1,mu\n"
 WHERE = "Q < 0 and kind == 'mu'"
 
 
-@pytest.fixture
-def write(tmp_path):
-    def write(content, name="data.csv"):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return tmp_path / name
-
-    return write
-
-
 @pytest.mark.parametrize(
     "content",
     [
@@ -65,7 +56,7 @@ def test_text_as_people_save_it(write, content, block, monkeypatch):
         (CLEAN.replace(",e", ',"e'), "quotation mark on line 4"),
         (CLEAN.replace(",e", ",Mu"), "spelling 'Mu'"),
         (CLEAN.replace("mu", "muon"), "Did you mean 'muon'"),
-        (CLEAN.replace("kind\n", "kind\nGeV,e,-\n"), "header=1"),
+        (CLEAN.replace("kind\n", "kind\nodd,sign,name\n"), "header=1"),
         (CLEAN.replace("M,Q", "M,M"), "several columns"),
         (CLEAN.replace("M,", "mass,"), "no column 'M'"),
         ("M,Q,kind\n875,-1,mu\n1.204,-1,mu\n", "decimals or thousands"),
@@ -87,7 +78,7 @@ def test_a_doubtful_file_is_refused_with_its_cause(write, content, message):
     [
         ("M\n1,5\n2,5\n", "decimal=','", {"decimal": ","}),
         ("0\n1.5\n2.5\n", "header=1", {"header": 1}),
-        ("M,Q\nGeV,e\n1.5,1\n2.5,1\n", "header=1", {"header": 1, "column": "M"}),
+        ("M,Q\nheavy,charged\n1.5,1\n2.5,1\n", "header=1", {"header": 1, "column": "M"}),
     ],
 )
 def test_the_option_that_a_refusal_names_is_a_way_out(write, content, message, options):
@@ -240,7 +231,7 @@ def test_the_kind_is_asked_for_unless_it_is_plain(write):
     assert read_spectrum(write("\n".join(map(str, masses)))).values.tolist() == masses
     assert read_spectrum(write("event,M\n" + numbered), column="M").values.tolist() == masses
     for content, column in [("5\n3\n8\n", None), (numbered, None), ("channel,T\n" + numbered, "T")]:
-        with pytest.raises(bl.DataError, match=r"--kind events\|counts\|measurements"):
+        with pytest.raises(bl.DataError, match="Say which with kind="):
             read_spectrum(write(content), column=column)
     assert read_spectrum(write("c,T\n" + numbered), "measurements", "T").y.tolist() == masses
 

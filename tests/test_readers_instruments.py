@@ -1,19 +1,36 @@
+import gzip
+import struct
+
 import numpy as np
 import pytest
 from instrument_files import COUNTS, mca, spe, written
 from scipy.optimize import curve_fit
 
 import bayeslogic as bl
+from bayeslogic.spectrum.readers import read_spectrum
 
 
+@pytest.mark.parametrize("name", ["a.dat", "a.Spe", "a.spc.gz"])
 @pytest.mark.parametrize(
-    ("ending", "file_format"),
-    [("Spe", "SpeIaea"), ("Chn", "Chn"), ("Spc", "SpcBinaryInt"), ("n42", "N42_2012")],
+    ("file_format", "first_edge"),
+    [
+        *((name, 9) for name in ("SpeIaea", "Chn", "SpcBinaryInt", "SpcBinaryFloat", "SpcAscii")),
+        *((name, 10) for name in ("N42_2006", "N42_2012", "Pcf", "Uri")),
+        ("Cnf", 11),
+    ],
 )
-def test_formats(tmp_path, ending, file_format):
-    data = bl.read_counts(written(tmp_path / f"a.{ending}", file_format))
+def test_a_format_is_known_by_its_content_and_keeps_its_convention(
+    tmp_path, name, file_format, first_edge
+):
+    path = written(tmp_path / name, file_format)
+    if name.endswith(".gz"):
+        path.write_bytes(gzip.compress(path.read_bytes()))
+    data = read_spectrum(path)
     np.testing.assert_array_equal(data.counts, COUNTS)
-    assert (data.range, data.unit, data.live_time) == ((9, 265), "keV", 90)
+    np.testing.assert_allclose(data.edges, first_edge + 2 * np.arange(129))
+    assert (data.unit, data.live_time) == ("keV", 90)
+    with pytest.raises(bl.DataError, match="as counts"):
+        bl.read_events(path)
 
 
 def test_samples_are_chosen_or_summed(tmp_path):
@@ -53,14 +70,13 @@ def test_a_list_of_edges(tmp_path, given):
     assert data.range[1] == pytest.approx(edges[-1], abs=0.01)
 
 
-def test_deviation_pairs_move_the_centres(tmp_path):
+def test_deviation_pairs_move_the_edges(tmp_path):
     # Each pair says that the polynomial is low by that much at that true energy.
     energies, deviations = [10, 111, 264], [0, 1, 0]
     calibration = listed("CoefficientValues", [10, 2]) + listed("EnergyValues", energies)
     path = n42(tmp_path / "a.n42", calibration + listed("EnergyDeviationValues", deviations))
     data = bl.read_counts(path)
-    centres = (data.lower + data.upper) / 2
-    np.testing.assert_allclose(centres[[0, 50, 127]], energies, atol=0.02)
+    np.testing.assert_allclose(data.lower[[0, 50, 127]], energies, atol=0.02)
 
 
 def test_calibration_points(tmp_path):
@@ -68,9 +84,125 @@ def test_calibration_points(tmp_path):
     assert (data.counts.tolist(), data.range) == (COUNTS.tolist(), pytest.approx((9, 265)))
 
 
-def test_a_cut_off_file_is_refused(tmp_path):
+@pytest.mark.parametrize("encoding", ["utf_8", "utf_8_sig", "utf_16", "utf_16_be"])
+def test_a_spe_file_in_any_encoding_is_whole_or_refused(tmp_path, encoding):
+    text = spe(path := tmp_path / "a.spe").read_text()
+    path.write_text(text, encoding)
+    assert bl.read_counts(path).range == (9, 265)
+    for end in (len(text) // 2, text.index("2\n10 2"), text.index(" 2 keV")):
+        path.write_text(text[:end], encoding)
+        with pytest.raises(bl.DataError, match=r"cut off"):
+            bl.read_counts(path)
+
+
+@pytest.mark.parametrize(
+    ("calibration", "centres", "unit"),
+    [
+        ("$MCA_CAL:\n3\n0 0.003 0 MeV\n", [0, 0.003], "MeV"),
+        ("$MCA_CAL:\n3\n5600 3 0 keV\n", [5600, 5603], "keV"),
+        ("$ENER_FIT:\n0 3\n$MCA_CAL:\n3\n0 0 0\n", [0, 3], "keV"),
+        ("$MCA_CAL:\n2\n1 4\n$ENER_FIT:\n0 3\n", [1, 5], "keV"),
+        ("$ENER_DATA:\n2\n10 35\n100 305\n", [5, 8], "keV"),
+        ("$ENER_FIT:\n0 0\n$ENER_DATA:\n0\n", [0, 1], ""),
+    ],
+)
+def test_every_calibration_of_a_spe_file(tmp_path, calibration, centres, unit):
+    data = bl.read_counts(spe(tmp_path / "a.spe", calibration=calibration))
+    np.testing.assert_allclose((data.lower + data.upper)[:2] / 2, centres, atol=1e-9)
+    assert data.unit == unit
+
+
+def with_coefficients(path, file_format, *coefficients):
+    if file_format == "SpeIaea":
+        return spe(path, calibration=f"$MCA_CAL:\n3\n{' '.join(map(str, coefficients))}\n")
+    if file_format == "N42_2012":
+        return n42(path, listed("CoefficientValues", coefficients))
+    old, new = struct.pack("<3f", 10, 2, 0), struct.pack("<3f", *coefficients)
+    path.write_bytes(written(path, file_format).read_bytes().replace(old, new))
+    return path
+
+
+@pytest.mark.parametrize("file_format", ["SpeIaea", "N42_2012", "Chn", "SpcBinaryInt"])
+def test_only_a_file_without_a_calibration_stays_in_channels(tmp_path, file_format):
+    path = with_coefficients(tmp_path / "a", file_format, 0, 3, -0.0125)
+    with pytest.raises(bl.DataError, match=r"cannot be used.* calibration='channels'"):
+        bl.read_counts(path)
+    assert bl.read_counts(path, calibration="channels").range == (-0.5, 127.5)
+    path = with_coefficients(tmp_path / "b", file_format, 0, 0, 0)
+    assert bl.read_counts(path).range == (-0.5, 127.5)
+
+
+@pytest.mark.parametrize("file_format", ["Chn", "SpcBinaryInt"])
+def test_the_large_offset_of_an_alpha_spectrum(tmp_path, file_format):
+    path = with_coefficients(tmp_path / "a", file_format, 5600, 2, 0)
+    assert bl.read_counts(path).range == (5599, 5855)
+
+
+def test_the_times_in_a_tka_file_are_no_counts(tmp_path):
+    np.savetxt(path := tmp_path / "a.TKA", [90, 100, *COUNTS[2:]], fmt="%d")
+    data = read_spectrum(path)
+    assert data.counts.tolist() == COUNTS[2:].tolist()
+    assert (data.range, data.live_time) == ((1.5, 127.5), 90)
+
+
+def test_a_scale_that_the_library_assumes_is_not_used(tmp_path):
+    path = written(tmp_path / "a.dat", "ExploraniumGr130v0")
+    assert bl.read_counts(path).label == "Channel"
+    path.write_bytes(path.read_bytes()[:-10])
     with pytest.raises(bl.DataError, match="cut off"):
-        bl.read_counts(spe(tmp_path / "a.spe", calibration="", counts=COUNTS[:100]))
+        bl.read_counts(path)
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_phd(tmp_path, first):
+    rows = [f"{first + i} {' '.join(map(str, COUNTS[i : i + 4]))}\n" for i in range(0, 128, 4)]
+    head = "BEGIN IMS2.0\n#Acquisition\n2020/01/02 03:04:05.0 100 90\n"
+    head += "#g_Energy\n30 10 0.1\n210 100 0.1\n#g_Resolution\n30 1 0.1\n#g_Spectrum\n128 2700\n"
+    (path := tmp_path / "a.txt").write_text(head + "".join(rows) + "#Comment\nSTOP\n")
+    data = bl.read_counts(path)
+    assert data.counts.tolist() == COUNTS.tolist()
+    assert data.range == pytest.approx((9 + 2 * first, 265 + 2 * first))
+    path.write_text(head + "".join(rows[:-1]))
+    with pytest.raises(bl.DataError, match="cut off"):
+        bl.read_counts(path)
+
+
+def test_radiacode(tmp_path):
+    points = "".join(f"<DataPoint>{count:.0f}</DataPoint>\n" for count in np.tile(COUNTS, 8))
+    text = (
+        '<?xml version="1.0"?><ResultDataFile><FormatVersion>120920</FormatVersion><ResultDataList>'
+        "<ResultData><DeviceConfigReference><Name>RadiaCode-102</Name></DeviceConfigReference>"
+        "<EnergySpectrum><NumberOfChannels>1024</NumberOfChannels><EnergyCalibration><Coefficients>"
+        "<Coefficient>10</Coefficient><Coefficient>2</Coefficient></Coefficients>"
+        "</EnergyCalibration><MeasurementTime>90</MeasurementTime>"
+        f"<Spectrum>{points}</Spectrum></EnergySpectrum></ResultData></ResultDataList></ResultDataFile>"
+    )
+    (path := tmp_path / "a.xml").write_text(text)
+    data = read_spectrum(path)
+    assert (data.counts.sum(), data.range, data.live_time) == (8 * COUNTS.sum(), (9, 2057), 90)
+    for damaged in (text[:-500], text.replace("<DataPoint>5</DataPoint>", "", 1)):
+        path.write_text(damaged)
+        with pytest.raises(bl.DataError, match="cut off"):
+            read_spectrum(path)
+
+
+def test_lsrm(tmp_path):
+    head = b"SHIFR=a\r\nMEASBEGIN=02-01-20 03:04:05\r\nTLIVE=90\r\nTREAL=100\r\nENERGY=1,10,2\r\n"
+    content = head + b"SPECTRSIZE=128\r\nSPECTR=" + COUNTS.astype("<i4").tobytes()
+    (path := tmp_path / "a.spe").write_bytes(content)
+    data = bl.read_counts(path)
+    assert (data.counts.tolist(), data.range) == (COUNTS.tolist(), (9, 265))
+    path.write_bytes(content[:-8])
+    with pytest.raises(bl.DataError, match="cut off"):
+        bl.read_counts(path)
+
+
+@pytest.mark.parametrize("make", [spe, mca, lambda path: written(path, "N42_2012")])
+def test_files_that_were_joined_do_not_lose_a_spectrum(tmp_path, make):
+    path = make(tmp_path / "a")
+    path.write_text(path.read_text() * 2)
+    with pytest.raises(bl.DataError, match="more spectra"):
+        bl.read_counts(path)
 
 
 def peak(data, position, half_width):
@@ -92,10 +224,11 @@ def peak(data, position, half_width):
         ("kelp_hpge.chn", {}, 2_279_915, 1332.51, 5, 0.03),
         ("cave_background_hpge.spe", {}, 1_052_900, 1461.40, 5, 0.03),
         ("eu152_hpge.Spe", {}, 4_433_622, 344.83, 4, 0.03),
-        ("ba133_source_640s_20100317.n42", {"detector": "A1"}, 305_570, 355.48, 4, 0.03),
+        ("ba133_source_640s_20100317.n42", {"detector": "A1"}, 305_570, 355.57, 4, 0.03),
         ("minix_20kV_15uA_sdd.mca", {}, 65_028_866, 9.73, 0.4, 0.01),
         ("ba133_cs137_csi.spe", {}, 166_239, 1093, 100, 4),
         ("lab_sources.cnf", {"calibration": "channels"}, 2_442_578, 712, 60, 2),
+        ("am241_radiacode.xml", {}, 306_058, 59.5, 20, 2),
         ("cebr_counts.csv", {}, 1_637_739, 849, 50, 2),
     ],
 )

@@ -43,6 +43,7 @@ options = arguments.together(
     ),
     click.option("--tree", metavar="NAME", help="Which one, in a ROOT file."),
     click.option("--histogram", metavar="NAME", help="Likewise."),
+    click.option("--block", metavar="N|TITLE", help="Which table, in a file that has several."),
     click.option("--header", type=int, metavar="LINE", help="The line of names; 0 for none."),
     click.option("--delimiter", metavar="CHAR", help="The separator; ' ' for any spaces."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),

@@ -1,4 +1,4 @@
-"""One reader for every file, for the command line."""
+"""One reader for every file, for the command line and the explorer."""
 
 import inspect
 import re
@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.special import bdtrc
 
 from bayeslogic.errors import DataError, unknown_name
 from bayeslogic.spectrum.data import Counts, Events, Measurements, Ranges
-from bayeslogic.spectrum.readers import binary, cells, instruments
+from bayeslogic.spectrum.readers import binary, cells, formats
 from bayeslogic.spectrum.readers.files import PathLike, local_file, reading
 from bayeslogic.spectrum.readers.kinds import read_counts, read_events, read_measurements
 from bayeslogic.spectrum.readers.selection import TableOptions, open_table
@@ -24,6 +25,7 @@ READERS: dict[str, Callable[..., Events | Counts | Measurements]] = {
 }
 _ROW_NUMBER = r"|#|i|id|idx|index|n|no\.?|row|entry|(event|evt).*"
 _MIN_GRID = 5
+_BY_CHANCE = 1e-5
 
 
 def read_spectrum(
@@ -55,22 +57,24 @@ def read_spectrum(
 
 
 def _evident_kind(path: Path, options: dict[str, Any]) -> str:
-    ending = path.suffix.lower()
-    if ending in instruments.PARSERS or options.keys() & {"histogram", "lower", "upper"}:
+    its_format = formats.identify(path)
+    if its_format.parsers or options.keys() & {"histogram", "lower", "upper"}:
         return "counts"
     if options.keys() & {"y", "sigma"}:
         return "measurements"
-    if ending == ".root" and not options.keys() & {"tree", "column"}:
+    if its_format is formats.ROOT and not options.keys() & {"tree", "column"}:
         with reading(path):
             if not binary.root_objects(path, binary.TREES):
                 return "counts"
     layout = {name: options[name] for name in TableOptions.__annotations__ if name in options}
     table = open_table(path, **layout)
+    if table.kind:
+        return table.kind
     if doubt := _doubt_about_events(table, options.get("column")):
         raise DataError(
             f"{path.name} could hold events, counts or measurements: {doubt}. Say which with "
-            "--kind events|counts|measurements (events have a row each; counts have a row for "
-            f"each bin), and name the column with --column: {table.listing()}."
+            "kind='events', kind='counts' or kind='measurements' (events have a row each; counts "
+            f"have a row for each bin), and name the column with column=: {table.listing()}."
         )
     return "events"
 
@@ -84,11 +88,18 @@ def _doubt_about_events(table: Table, column: Column | None) -> str | None:
     if len(values) and np.array_equal(values, np.floor(values)):
         return f"column {table.title(index)!r} holds whole numbers"
     # An evenly spaced column is the axis of a spectrum, unless it merely numbers the events.
-    for other in table.columns if len(table.columns) <= 3 else [index]:
+    is_narrow = len(table.columns) <= 3
+    for other in table.columns if is_narrow else [table.columns[0], index]:
         name = folded(table.names[other])
-        is_row_number = other != index and any(table.names) and re.fullmatch(_ROW_NUMBER, name)
-        if not is_row_number and _is_grid(_first_values(table, other)):
+        may_be_unnamed = any(table.names) or not is_narrow
+        if other != index and may_be_unnamed and re.fullmatch(_ROW_NUMBER, name):
+            continue
+        axis = values if other == index else _first_values(table, other)
+        if _is_grid(axis) and (is_narrow or other == index or axis[1] - axis[0] != 1):
             return f"column {table.title(other)!r} is evenly spaced"
+    # A tree's entries are events, and the candidates of one collision are alike.
+    if not isinstance(table, binary.RootTable) and _has_a_peak(values):
+        return f"column {table.title(index)!r} rises and falls like a curve"
     return None
 
 
@@ -105,3 +116,19 @@ def _first_values(table: Table, column: int) -> np.ndarray:
 def _is_grid(values: np.ndarray) -> bool:
     steps = np.diff(values)
     return len(values) >= _MIN_GRID and bool(np.all(abs(np.diff(steps)) < 0.5 * abs(steps[1:])))
+
+
+def _has_a_peak(values: np.ndarray) -> bool:
+    """Whether the highest or the lowest values are neighbours, as independent events are not."""
+    values = values[np.diff(values, prepend=np.nan) != 0]
+    if abs(np.sign(np.diff(values)).sum()) == len(values) - 1:
+        return False  # Sorted events.
+    most = max(len(values) // 16, min(len(values) // 4, 16))
+    for signed in (values, -values):
+        ranked = np.sort(signed)
+        for count in 2 ** np.arange(2, most.bit_length()):
+            is_extreme = signed >= ranked[-count]
+            pairs, size = (is_extreme[1:] & is_extreme[:-1]).sum(), is_extreme.sum()
+            if pairs >= size / 2 and bdtrc(pairs - 1, size, is_extreme.mean()) < _BY_CHANCE:
+                return True
+    return False

@@ -1,5 +1,6 @@
 """Tables in Parquet, NumPy and ROOT files."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,22 +14,44 @@ from bayeslogic.errors import DataError
 from bayeslogic.spectrum.readers.cells import not_flat
 from bayeslogic.spectrum.readers.files import optional_library
 from bayeslogic.spectrum.readers.layout import check_upright
-from bayeslogic.spectrum.readers.table import CHUNK_ROWS, Chunk, Table
+from bayeslogic.spectrum.readers.table import CHUNK_ROWS, Chunk, Column, Table
 
 TREES = ("TTree", "TNtuple", "ROOT::RNTuple")
 HISTOGRAMS = ("TH1", "TH2", "TH3", "TProfile")
 
 
 class ParquetTable(Table):
+    """The index of a pandas frame is stored last, but comes first among the columns."""
+
     def __init__(self, path: Path) -> None:
         with path.open("rb") as file:
-            super().__init__(path, pyarrow.parquet.read_schema(file).names)
+            schema = pyarrow.parquet.read_schema(file)
+        index = (schema.pandas_metadata or {}).get("index_columns", [])
+        # Of a range of integers, pandas stores only the ends.
+        self._ranges = {
+            str(each["name"]): each
+            for each in index
+            if isinstance(each, dict) and each["name"] not in (None, *schema.names)
+        }
+        self._index = [*index, *self._ranges]
+        super().__init__(path, [*schema.names, *self._ranges])
+
+    @property
+    def columns(self) -> list[int]:
+        return sorted(super().columns, key=lambda i: self.names[i] not in self._index)
 
     def chunks(self, columns: list[int]) -> Iterator[Chunk]:
-        names = [self.names[i] for i in columns]
+        stored = [self.names[i] for i in columns if self.names[i] not in self._ranges]
         with self.path.open("rb") as file:
-            batches = pyarrow.parquet.ParquetFile(file).iter_batches(CHUNK_ROWS, columns=names)
-            yield from _numbered({i: batch[self.names[i]] for i in columns} for batch in batches)
+            start, parquet = 0, pyarrow.parquet.ParquetFile(file)
+            for batch in parquet.iter_batches(CHUNK_ROWS, columns=stored or self.names[:1]):
+                rows = np.arange(start, start := start + len(batch))
+                yield Chunk({i: self._cells(self.names[i], batch, rows) for i in columns}, rows)
+
+    def _cells(self, name: str, batch: pa.RecordBatch, rows: np.ndarray) -> pa.Array:
+        if name not in self._ranges:
+            return batch[name]
+        return pa.array(self._ranges[name]["start"] + self._ranges[name]["step"] * rows)
 
 
 class NumpyTable(Table):
@@ -55,18 +78,25 @@ class NumpyTable(Table):
 
 
 class RootTable(Table):
-    """A TTree or an RNTuple."""
+    """A TTree or an RNTuple. A nested field has its full name if others share its last part."""
 
     def __init__(self, path: Path, tree: str) -> None:
         self.tree = tree
         with open_root(path) as file:
-            super().__init__(path, file[tree].keys(full_paths=False))
+            self._paths = file[tree].keys(full_paths=True)
+            short = file[tree].keys(full_paths=False)
+        times = Counter(short)
+        names = zip(short, self._paths, strict=True)
+        super().__init__(path, [name if times[name] == 1 else full for name, full in names])
+
+    def find(self, column: Column) -> int:
+        return self._paths.index(column) if column in self._paths else super().find(column)
 
     def chunks(self, columns: list[int]) -> Iterator[Chunk]:
         with open_root(self.path) as file:
             tree = file[self.tree]
             # Branches are fetched one by one: uproot would evaluate a list of names as code.
-            branches = {i: tree[self.names[i]] for i in columns}
+            branches = {i: tree[self._paths[i]] for i in columns}
             yield from _numbered(
                 {i: self._read(i, branch, start) for i, branch in branches.items()}
                 for start in range(0, tree.num_entries, CHUNK_ROWS)

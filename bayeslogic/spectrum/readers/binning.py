@@ -1,6 +1,7 @@
 """Bins from a table: which columns hold the counts and their positions, and where the edges are."""
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -26,11 +27,15 @@ class Binned(NamedTuple):
     unit: str
     live_time: float | None = None
     overflow: int = 0
+    lacking: Callable[[int], DataError] | None = None
+    """The refusal of a bin whose count is NaN."""
 
 
 def counts_column(table: Table, column: Column | None) -> int:
     if column is not None:
         return table.find(column)
+    if table.roles:
+        return table.roles["y"]
     named = _named(table, list(range(len(table.names))), _COUNTS)
     if len(named) == 1:
         return named[0]
@@ -38,13 +43,14 @@ def counts_column(table: Table, column: Column | None) -> int:
     if len(table.numeric_columns) <= 2 and not _named(table, last, f"{_CHANNEL}|{_ENERGY}"):
         return last[0]
     raise DataError(
-        f"Say which column of {table.path.name} holds the counts, with column= (--column): "
-        f"{table.listing()}."
+        f"Say which column of {table.path.name} holds the counts, with column=: {table.listing()}."
     )
 
 
 def position_columns(table: Table, counts: int, in_channels: bool) -> dict[str, int]:
     """The columns that place the bins, by their role: x (centres), lower or upper."""
+    if table.roles and not in_channels:
+        return {"x": table.roles["x"]}
     others = [column for column in table.numeric_columns if column != counts]
     lower, upper = _named(table, others, _LOWER), _named(table, others, _UPPER)
     channel, energy = _named(table, others, _CHANNEL), _named(table, others, _ENERGY)
@@ -68,6 +74,17 @@ def position_columns(table: Table, counts: int, in_channels: bool) -> dict[str, 
     )
 
 
+def check_is_not_calibrated(table: Table, label: str, edges: np.ndarray) -> None:
+    """Refuse to stay in channels, where the lines above the table give a scale of their own."""
+    is_numbered = not label and np.allclose(np.diff(edges), 1) and edges[0] % 1 == 0.5
+    if table.calibration_line and (is_numbered or re.fullmatch(_CHANNEL, folded(label))):
+        raise DataError(
+            f"The table is in channels, but {table.place(table.calibration_line)} states a "
+            "calibration, in a form that is not read. Give it with calibration=, or stay in "
+            "channels with calibration='channels'."
+        )
+
+
 def _named(table: Table, columns: list[int], pattern: str) -> list[int]:
     labels = {column: folded(label_and_unit(table.names[column])[0]) for column in columns}
     return [column for column, label in labels.items() if re.fullmatch(pattern, label)]
@@ -75,9 +92,9 @@ def _named(table: Table, columns: list[int], pattern: str) -> list[int]:
 
 def bins(
     table: Table, rows: np.ndarray, counts: np.ndarray, positions: dict[str, np.ndarray]
-) -> tuple[np.ndarray, np.ndarray]:
-    """The counts and their edges, in rising order."""
-    if (bad := (counts < 0) | (counts != np.floor(counts))).any():
+) -> tuple[slice, np.ndarray]:
+    """The order of the rows in which their positions rise, and the edges."""
+    if (bad := (counts < 0) | (counts > np.floor(counts))).any():
         raise DataError(
             f"Counts must be whole numbers, zero or more, but {table.place(rows[bad][0])} has "
             f"{counts[bad][0]:.15g}. Give the raw counts without thousands separators; read rates "
@@ -85,19 +102,19 @@ def bins(
         )
     if not positions:
         _check_no_row_is_missing(table, rows)
-        return counts, channel_edges(len(counts))
+        return slice(None), channel_edges(len(counts))
     role, first = next(iter(positions.items()))
     order = slice(None, None, 1 if first[0] <= first[-1] else -1)
-    rows, counts = rows[order], counts[order]
+    rows = rows[order]
     if (bad := np.diff(first[order]) <= 0).any():
         raise DataError(
             f"The bins must be in order, but {table.place(rows[1:][bad][0])} repeats or turns "
             "back. Sort the rows, or select one spectrum with where=."
         )
     if len(positions) == 2:
-        return counts, _joined(table, rows, positions["lower"][order], positions["upper"][order])
+        return order, _joined(table, rows, positions["lower"][order], positions["upper"][order])
     offset = {"x": -0.5, "lower": 0, "upper": -1}[role]
-    return counts, _on_grid(table, rows, first[order], np.arange(len(counts) + 1) + offset)
+    return order, _on_grid(table, rows, first[order], np.arange(len(counts) + 1) + offset)
 
 
 def _check_no_row_is_missing(table: Table, rows: np.ndarray) -> None:

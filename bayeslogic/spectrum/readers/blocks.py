@@ -1,11 +1,12 @@
-"""A text file, perhaps compressed, as blocks of whole lines."""
+"""A file, perhaps compressed, as bytes or as blocks of whole lines."""
 
 import io
 import json
+import re
 from collections.abc import Generator
 from itertools import islice
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO, TextIO
 
 import pyarrow as pa
 
@@ -15,26 +16,51 @@ MOST_LINE = 1 << 20
 MOST_EXPANSION = 500
 FREELY_UNPACKED = 1 << 25
 
-_COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
+_COMPRESSIONS = {
+    rb"\x1f\x8b\x08": "gzip",
+    rb"BZh\d1AY&SY": "bz2",
+    rb"\x28\xb5\x2f\xfd": "zstd",
+    rb"\x04\x22\x4d\x18": "lz4",
+}
 _LINES_IN_A_CELL = 1000
 
 
+def first_bytes(path: Path, most: int) -> bytes:
+    """The unpacked content, or its start if there are more than ``most`` bytes."""
+    parts, length = [], 0
+    with path.open("rb") as packed, _unpacked(packed) as file:
+        while part := file.read(min(most - length, MOST_LINE)):
+            parts.append(part)
+            _check_expansion(path, length := length + len(part), packed.tell())
+    return b"".join(parts)
+
+
 def blocks_of_lines(
-    path: Path, encoding: str | None, size: int, skip: int = 0
+    path: Path, encoding: str | None, size: int, skip: int = 0, stop: int | None = None
 ) -> Generator[str, None, None]:
-    """About ``size`` characters at a time, after the first ``skip`` lines."""
-    with path.open("rb") as packed:
-        stream = pa.input_stream(packed, compression=_COMPRESSIONS.get(path.suffix.lower()))
-        with io.BufferedReader(stream) as unpacked:
-            # It tells UTF-8, -16 and -32 apart in any text that starts with a mark or with ASCII.
-            encoding = encoding or json.detect_encoding(unpacked.peek(4))
-            with io.TextIOWrapper(unpacked, encoding, errors="replace") as file:
-                length = sum(map(len, islice(file, skip)))
-                while block := _whole_lines(file, size):
-                    length += len(block)
-                    _check_lines(path, block)
-                    _check_expansion(path, length, packed.tell())
-                    yield block
+    """About ``size`` characters at a time, of the lines from index ``skip`` to ``stop``."""
+    with path.open("rb") as packed, _unpacked(packed) as unpacked:
+        # It tells UTF-8, -16 and -32 apart in any text that starts with a mark or with ASCII.
+        encoding = encoding or json.detect_encoding(unpacked.peek(4))
+        with io.TextIOWrapper(unpacked, encoding, errors="replace") as file:
+            length, line = sum(map(len, islice(file, skip))), skip
+            while block := _whole_lines(file, size):
+                length += len(block)
+                _check_lines(path, block)
+                _check_expansion(path, length, packed.tell())
+                if stop is not None and (line := line + block.count("\n")) >= stop:
+                    yield block.rsplit("\n", line - stop + 1)[0]
+                    return
+                yield block
+
+
+def _unpacked(packed: BinaryIO) -> io.BufferedReader:
+    start = packed.read(10)
+    packed.seek(0)
+    compression = next(
+        (name for mark, name in _COMPRESSIONS.items() if re.match(mark, start)), None
+    )
+    return io.BufferedReader(pa.input_stream(packed, compression=compression))
 
 
 def _whole_lines(file: TextIO, size: int) -> str:

@@ -13,20 +13,20 @@ MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL", "None"]
 _FLAGS = ["false", "true"]
 
 
-def finite_numbers(table: Table, chunk: Chunk, column: int) -> np.ndarray:
-    """A column as floats, of which none is missing or infinite."""
+def finite_numbers(table: Table, chunk: Chunk, column: int, may_lack: bool) -> np.ndarray:
+    """A column as floats, of which none is missing or infinite unless it ``may_lack`` some."""
     values = numbers(table, chunk, column, exact_integers=False)
     if values.dtype == bool:
         raise DataError(f"Column {table.title(column)!r} holds true and false, not numbers.")
-    if not (finite := np.isfinite(values)).all():
-        raise _bad_cell(
-            table,
-            chunk,
-            column,
-            int(np.argmin(finite)),
-            f'Correct it, or leave such rows out with where="isfinite(`{table.title(column)}`)".',
-        )
+    if not (may_lack or (finite := np.isfinite(values)).all()):
+        index = int(np.argmin(finite))
+        raise not_finite(table, column, chunk.rows[index], chunk.cells[column][index].as_py())
     return values.astype(np.float64, copy=False)
+
+
+def not_finite(table: Table, column: int, row: int, cell: object) -> DataError:
+    way_out = f'Correct it, or leave such rows out with where="isfinite(`{table.title(column)}`)".'
+    return _bad_cell(table, column, row, cell, way_out)
 
 
 def numbers(table: Table, chunk: Chunk, column: int, exact_integers: bool = True) -> np.ndarray:
@@ -83,9 +83,9 @@ def _parse(
     )
     raise _bad_cell(
         table,
-        chunk,
         column,
-        first,
+        chunk.rows[first],
+        chunk.cells[column][first].as_py(),
         f"Write plain numbers, without units or thousands separators. The decimal mark was "
         f"taken to be {table.decimal!r}; decimal= sets it.",
     )
@@ -102,10 +102,9 @@ def _can_cast(cells: pa.Array, kind: pa.DataType) -> bool:
     return _cast(cells, kind) is not None
 
 
-def _bad_cell(table: Table, chunk: Chunk, column: int, index: int, way_out: str) -> DataError:
-    cell = chunk.cells[column][index].as_py()
+def _bad_cell(table: Table, column: int, row: int, cell: object, way_out: str) -> DataError:
     found = "is empty" if cell in (None, "") else f"holds {repr(cell)[:60]}"
     return DataError(
         f"Column {table.title(column)!r} needs finite numbers, but on "
-        f"{table.place(chunk.rows[index])} it {found}. {way_out}"
+        f"{table.place(row)} it {found}. {way_out}"
     )

@@ -49,8 +49,7 @@ def reading(path: Path) -> Iterator[None]:
     except Exception as error:
         reason = " ".join(str(error).split())[:300].rstrip(".")
         raise DataError(
-            f"Cannot read {path}: {reason}. Check that it is complete, "
-            "and that its ending matches its format."
+            f"Cannot read {path}: {reason}. Check that it is complete, and not damaged."
         ) from error
 
 
@@ -87,6 +86,10 @@ def choose[T](option: str, wanted: T | None, available: list[T], path: Path) -> 
         if str(part) == str(wanted):
             return part
     raise unknown_name(f"{option} in {path.name} named", wanted, available)
+
+
+def cut_off(path: Path, sign: str) -> DataError:
+    return DataError(f"{path.name} is cut off or damaged: {sign}. Copy or export it again.")
 
 
 def refuse_options(path: Path, **options: object) -> None:

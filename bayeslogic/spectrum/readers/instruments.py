@@ -2,46 +2,68 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from numpy.polynomial import Polynomial
 
 from bayeslogic.errors import DataError
-from bayeslogic.spectrum.data.calibration import as_function, channel_edges
-from bayeslogic.spectrum.readers import screening
+from bayeslogic.spectrum.data.calibration import channel_edges
+from bayeslogic.spectrum.readers import formats, screening
 from bayeslogic.spectrum.readers.binning import Binned
-from bayeslogic.spectrum.readers.files import choose, optional_library, reading
-
-PARSERS = {
-    ".spe": "SpeIaea",
-    ".chn": "Chn",
-    ".spc": "Spc",
-    ".cnf": "Cnf",
-    ".n42": "N42_2012",
-    ".mca": "AmptekMca",
-}
+from bayeslogic.spectrum.readers.curves import listed_numbers
+from bayeslogic.spectrum.readers.energies import energy_scale
+from bayeslogic.spectrum.readers.files import choose, cut_off, optional_library, reading
 
 
 def read_instrument(
-    path: Path, detector: str | None, sample: int | Sequence[int] | None, in_channels: bool
+    path: Path,
+    its_format: formats.Format,
+    detector: str | None,
+    sample: int | Sequence[int] | None,
+    in_channels: bool,
 ) -> Binned:
     """One detector's spectrum, summed over the chosen samples."""
     library = optional_library("SpecUtils", "gamma", path)
     with reading(path):
-        screening.check(path)
-        file = library.SpecFile()
-        file.loadFile(str(path), library.ParserType[PARSERS[path.suffix.lower()]])
+        content = screening.checked_content(path, its_format)
+        parser, file = _parsed(library, path, its_format, content)
+        screening.check_none_is_lost(path, parser, content, file.numMeasurements())
         records = _choose_records(file, detector, sample, path)
         counts = np.sum([record.gammaCounts() for record in records], axis=0)
-        first, counts = _mended(path, counts)
+        first, counts = _mended(path, parser, content, counts, records[0])
         channels = channel_edges(len(counts), first)
-        live_time = sum(record.liveTime() for record in records) or None
-        energies, unit = (None, "") if in_channels else _energies(path, records, channels)
-    if energies is None:
+        # RadiaCode files have one time, from which the library would guess another.
+        times = (each.realTime() if parser == "RadiaCode" else each.liveTime() for each in records)
+        live_time = sum(times) or None
+        is_guessed = parser == "Json" or re.search("Default.*assumed", str(file.parseWarnings()))
+        if in_channels or is_guessed:
+            scale = None
+        else:
+            scale = energy_scale(path, parser, content, records, channels)
+    if scale is None:
         return Binned(counts, channels, "Channel", "", live_time)
-    return Binned(counts, energies, "Energy", unit, live_time)
+    return Binned(counts, scale[0], "Energy", scale[1], live_time)
+
+
+def _parsed(
+    library: Any, path: Path, its_format: formats.Format, content: bytes
+) -> tuple[str, Any]:
+    """The first of the format's parsers that accepts the content, and what it read."""
+    # The library's own search among all its parsers takes nearly any text for a spectrum.
+    with TemporaryDirectory() as folder:
+        (copy := Path(folder, "spectrum")).write_bytes(content)
+        for parser in its_format.parsers.split():
+            with suppress(RuntimeError):
+                file = library.SpecFile()
+                file.loadFile(str(copy), library.ParserType[parser])
+                return parser, file
+    raise DataError(
+        f"No spectrum can be read from {path.name} as {its_format.name}. If it is cut off or "
+        "damaged, copy it again; otherwise export the data as a text table."
+    )
 
 
 def _choose_records(
@@ -56,70 +78,44 @@ def _choose_records(
     return [record for record in records if record.sampleNumber() in chosen]
 
 
-def _mended(path: Path, counts: np.ndarray) -> tuple[int, np.ndarray]:
+def _mended(
+    path: Path, parser: str, content: bytes, counts: np.ndarray, record: Any
+) -> tuple[int, np.ndarray]:
     """The first channel's number, and the counts.
 
     The library numbers channels from 0, accepts cut-off files, and empties a Chn's end channels.
     """
-    ending, content = path.suffix.lower(), path.read_bytes()
-    if ending == ".chn":
+    if parser == "Chn":
         first = int.from_bytes(content[28:30], "little")
         return first, np.frombuffer(content, "<u4", len(counts), offset=32)
-    block = screening.SPE_DATA.search(content) if ending == ".spe" else None
-    return (_first_spe_channel(path, block, len(counts)) if block else 0), counts
+    if parser == "Phd":
+        return _phd_channels(path, content.decode(), len(counts))
+    if parser == "SpeIaea" and (block := screening.SPE_DATA.search(content)):
+        return _first_spe_channel(path, block, len(counts)), counts
+    # Canberra's programs write the live and the real time over the first two channels.
+    if parser == "Tka" and (len(counts) + 2).bit_count() == 1:
+        return 2, counts
+    times = record.liveTime(), record.realTime()
+    if parser == "Cnf" and counts[0] and np.allclose(counts[:2], times, rtol=0, atol=1):
+        return 2, counts[2:]
+    return 0, counts
 
 
 def _first_spe_channel(path: Path, match: re.Match[bytes], count: int) -> int:
     first, last, found = int(match[1]), int(match[2]), len(match[3].split())
     # Some programs write the number of channels in place of the last one.
     if found != count or count not in (last - first + 1, last - first):
-        raise DataError(
-            f"{path.name} announces channels {first} to {last}, but holds {found} values. "
-            "It is cut off or damaged: copy it again."
-        )
+        raise cut_off(path, f"it announces channels {first} to {last}, but holds {found} values")
     return first
 
 
-def _energies(path: Path, records: list[Any], channels: np.ndarray) -> tuple[Any, str]:
-    """The edges in energy, or None if the file has no calibration, and their unit."""
-    if path.suffix.lower() == ".mca":
-        return _amptek_energies(path, channels)
-    record, *others = records
-    if any(other.channelEnergies() != record.channelEnergies() for other in others):
-        raise DataError(
-            f"The samples of {path.name} have different calibrations. Read them one by one, "
-            "or give your own calibration=."
-        )
-    model, coefficients = record.energyCalibrationModel().name, record.calibrationCoeffs()
-    if model in ("LowerChannelEdge", "FullRangeFraction"):
-        return np.array(record.channelEnergies()), "keV"
-    # The library makes up a scale for files without one, and instruments store the identity.
-    if model != "Polynomial" or np.trim_zeros(coefficients, "b") == [0, 1]:
-        return None, ""
-    return _polynomial_edges(record, channels), "keV"
-
-
-def _polynomial_edges(record: Any, channels: np.ndarray) -> np.ndarray:
-    """Edges for a polynomial that gives channels' centres, with any non-linear corrections.
-
-    The library's own energies are in single precision, which makes the widths jitter.
-    """
-    polynomial = Polynomial(record.calibrationCoeffs())
-    stored = np.array(record.channelEnergies())
-    numbers = np.arange(len(stored))
-    correction = stored - polynomial(numbers)
-    if np.abs(correction).max() < 1e-6 * np.abs(stored).max():
-        return polynomial(channels)
-    return polynomial(channels) + np.interp(channels, numbers, correction)
-
-
-def _amptek_energies(path: Path, channels: np.ndarray) -> tuple[Any, str]:
-    """The line through the file's calibration points; the library mistakes GAIN for one."""
-    section = re.search(r"<<CALIBRATION>>\s+LABEL -(.*)([^<]*)", path.read_text("latin-1"))
-    if not section:
-        return None, ""
-    points = np.array(section[2].replace(",", ".").split(), dtype=float).reshape(-1, 2)
-    if len(points) < 2:
-        return None, ""
-    label = section[1].strip()
-    return as_function(dict(points))(channels), "keV" if label in ("", "Channel") else label
+def _phd_channels(path: Path, text: str, count: int) -> tuple[int, np.ndarray]:
+    """Each row starts with the number of its first channel, which may count from 0 or from 1."""
+    section = re.split(r"(?i)#g_Spectrum\s+.*", text)[1]
+    lines = re.split("#|STOP", section)[0].strip().split("\n")
+    rows = [listed_numbers(path, line) for line in lines if line.strip()]
+    counts = np.concatenate([row[1:] for row in rows])
+    starts = rows[0][0] + np.cumsum([0, *(len(row) - 1 for row in rows[:-1])])
+    if len(counts) < count or not np.array_equal(starts, [row[0] for row in rows]):
+        raise cut_off(path, f"its rows do not hold the {count} channels that it announces")
+    return int(starts[0]), counts[:count]

@@ -1,6 +1,7 @@
 """One reader for each kind of data."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Unpack
 
@@ -11,7 +12,7 @@ from bayeslogic.errors import DataError
 from bayeslogic.spectrum.data import Counts, Events, Measurements, Ranges
 from bayeslogic.spectrum.data.calibration import Calibration
 from bayeslogic.spectrum.data.ranges import resolve, within
-from bayeslogic.spectrum.readers import binary, binning, instruments, many
+from bayeslogic.spectrum.readers import binary, binning, cells, formats, instruments, many
 from bayeslogic.spectrum.readers.files import (
     PathLike,
     check_held,
@@ -28,6 +29,8 @@ from bayeslogic.spectrum.readers.selection import (
     selected_chunks,
 )
 from bayeslogic.spectrum.readers.table import Column, Table, label_and_unit
+
+_PLACES = {"x": -1, "y": 1, "counts": 1, "intensity": 1}
 
 
 def read_events(
@@ -63,6 +66,9 @@ def read_events(
         executor. By default, a thread on each core.
     tree
         In a ROOT file that has several.
+    block
+        In a file of several tables: the position of one, counting from 0, or words of its title.
+        ``"all"`` reads a text file as one table.
     delimiter, decimal, header, encoding
         For text whose layout is not recognised: the separator (``" "`` for any spaces), ``"."``
         or ``","``, the number of the line that names the columns (from 1; 0 for none), and an
@@ -115,9 +121,11 @@ def _source(
 
 
 def events_column(table: Table, column: Column | None) -> int:
+    if table.kind:
+        raise DataError(f"{table.path.name} holds {table.kind}, not events. Read it as such.")
     if column is None and len(table.numeric_columns) != 1:
         raise DataError(
-            f"Say which column of {table.path.name} holds the events, with column= (--column): "
+            f"Say which column of {table.path.name} holds the events, with column=: "
             f"{table.listing()}. {'' if any(table.names) else table.naming_hint}".strip()
         )
     return table.numeric_columns[0] if column is None else table.find(column)
@@ -142,7 +150,7 @@ def read_counts(
     unit: str | None = None,
     **options: Unpack[TableOptions],
 ) -> Counts:
-    """Counts from a table, a ROOT histogram, or a Spe, Chn, Spc, cnf, N42 or mca file.
+    """Counts from a table, a ROOT histogram, or an instrument's file such as Spe, N42 or EMSA.
 
     Parameters
     ----------
@@ -158,7 +166,7 @@ def read_counts(
     column, x, lower, upper
         In a table, the columns of the counts, and of the bins' centres or of their edges.
         Usual names such as ``counts``, ``energy`` and ``channel`` are found unaided.
-    where, tree, delimiter, decimal, header, encoding
+    where, tree, block, delimiter, decimal, header, encoding
         As for ``read_events``.
     live_time, label, unit
         Replace the file's.
@@ -168,10 +176,10 @@ def read_counts(
         raise DataError(f"The only named calibration is 'channels', but it is {calibration!r}.")
     in_channels = calibration is not None
     places = {"x": x, "lower": lower, "upper": upper}
-    if file.suffix.lower() in instruments.PARSERS:
+    if (its_format := formats.identify(file)).parsers:
         refuse_options(file, histogram=histogram, column=column, where=where, **places, **options)
-        binned = instruments.read_instrument(file, detector, sample, in_channels)
-    elif file.suffix.lower() == ".root" and column is None and not options.get("tree"):
+        binned = instruments.read_instrument(file, its_format, detector, sample, in_channels)
+    elif its_format is formats.ROOT and column is None and not options.get("tree"):
         refuse_options(file, detector=detector, sample=sample, where=where, **places, **options)
         binned = _root_histogram(file, histogram)
     else:
@@ -179,16 +187,15 @@ def read_counts(
         binned = _binned_table(open_table(file, **options), column, places, where, in_channels)
     own = None if isinstance(calibration, str) else calibration
     label, unit = _axis((binned.label, binned.unit) if own is None else ("Energy", ""), label, unit)
-    counts = Counts(
-        binned.counts,
-        binned.edges,
-        range,
-        exclude=exclude,
-        calibration=own,
-        live_time=binned.live_time if live_time is None else live_time,
-        label=label,
-        unit=unit,
-    )
+    in_range = partial(Counts, edges=binned.edges, range=range, exclude=exclude, calibration=own)
+    values = binned.counts
+    if binned.lacking and not (is_known := np.isfinite(values)).all():
+        kept = in_range(np.arange(len(values))).counts.astype(int)
+        if len(lacking := kept[~is_known[kept]]):
+            raise binned.lacking(lacking[0])
+        values = np.where(is_known, values, 0)
+    live_time = binned.live_time if live_time is None else live_time
+    counts = in_range(values, live_time=live_time, label=label, unit=unit)
     counts.dropped += binned.overflow
     return counts
 
@@ -216,10 +223,21 @@ def _binned_table(
     if not roles:
         # Leaving out rows would renumber the channels.
         refuse_options(table.path, where=where)
-    rows, (counts, *positions) = read_columns(table, [index, *roles.values()], where)
-    counts, edges = binning.bins(table, rows, counts, dict(zip(roles, positions, strict=True)))
+    may_lack = {index} - {*roles.values()}
+    rows, (counts, *positions) = read_columns(table, [index, *roles.values()], where, may_lack)
+    order, edges = binning.bins(table, rows, counts, dict(zip(roles, positions, strict=True)))
+    rows, counts = rows[order], counts[order]
     label, unit = label_and_unit(table.names[min(roles.values())]) if roles else ("Channel", "")
-    return binning.Binned(counts, edges, "" if roles and "x" not in roles else label, unit)
+    if not in_channels:
+        binning.check_is_not_calibrated(table, label, edges)
+    return binning.Binned(
+        counts,
+        edges,
+        "" if roles and "x" not in roles else label,
+        unit,
+        table.live_time,
+        lacking=lambda i: cells.not_finite(table, index, rows[i], float(counts[i])),
+    )
 
 
 def read_measurements(
@@ -236,7 +254,7 @@ def read_measurements(
     y_label: str | None = None,
     **options: Unpack[TableOptions],
 ) -> Measurements:
-    """Measurements from delimited text, Parquet, ``.npy`` or a ROOT tree.
+    """Measurements from delimited text, JCAMP-DX, EMSA, Parquet, ``.npy`` or a ROOT tree.
 
     Parameters
     ----------
@@ -245,12 +263,12 @@ def read_measurements(
         x comes first, unless their names say otherwise.
     sigma
         The noise: a column's name (a position goes in quotes, as ``"2"``), one number for all
-        points, or None to infer it.
+        points, or None to infer it. In an ``.xye`` file, the third column.
     range, exclude
         As for ``Measurements``.
     label, unit, y_label
         By default from the columns' names.
-    where, tree, delimiter, decimal, header, encoding
+    where, tree, block, delimiter, decimal, header, encoding
         As for ``read_events``.
     """
     table = open_table(local_file(path), **options)
@@ -261,12 +279,21 @@ def read_measurements(
             f"Write sigma='{sigma}' for the column, or sigma={sigma}.0 for the noise."
         )
     across, up = _xy_columns(table, x, y, noise)
-    rows, (xs, ys, *sigmas) = read_columns(table, [across, up, *noise], where)
-    if sigmas and (bad := sigmas[0] <= 0).any():
+    if sigma is None and "sigma" in table.roles and up == table.roles["y"]:
+        noise = [table.roles["sigma"]]
+    may_lack = {up, *noise} - {across}
+    rows, (xs, ys, *sigmas) = read_columns(table, [across, up, *noise], where, may_lack)
+    is_inside = within(resolve(range, exclude, (xs.min(), xs.max())), xs, xs)
+    for column, values in zip([up, *noise], [ys, *sigmas], strict=True):
+        if (bad := is_inside & ~np.isfinite(values)).any():
+            raise cells.not_finite(table, column, rows[bad][0], float(values[bad][0]))
+    if sigmas and (bad := is_inside & (sigmas[0] <= 0)).any():
         raise DataError(
             f"sigma must be positive, but {table.place(rows[bad][0])} has {sigmas[0][bad][0]}. "
             "Correct it, or leave such rows out with where=."
         )
+    # The points outside are dropped, whatever they hold.
+    ys, *sigmas = (np.where(is_inside, values, 1) for values in (ys, *sigmas))
     label, unit = _axis(label_and_unit(table.names[across]), label, unit)
     return Measurements(
         xs,
@@ -281,14 +308,17 @@ def read_measurements(
 
 
 def _xy_columns(table: Table, x: Column | None, y: Column | None, noise: list[int]) -> list[int]:
-    given = [None if column is None else table.find(column) for column in (x, y)]
+    given = [
+        table.roles.get(role) if column is None else table.find(column)
+        for role, column in (("x", x), ("y", y))
+    ]
     free = [column for column in table.numeric_columns if column not in given + noise]
     if len(free) != given.count(None) and None in given:
         raise DataError(
             f"Say which columns of {table.path.name} hold the points, with x= and y=, "
             f"and their noise, if known, with sigma=: {table.listing()}."
         )
-    free.sort(key=lambda column: {"x": -1, "y": 1}.get(table.names[column].lower(), 0))
+    free.sort(key=lambda column: _PLACES.get(label_and_unit(table.names[column])[0].lower(), 0))
     return [free.pop(0) if column is None else column for column in given]
 
 

@@ -4,10 +4,13 @@ import csv
 import re
 import statistics
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from bayeslogic.errors import DataError, TooLargeError
 from bayeslogic.spectrum.readers.cells import MISSING
+from bayeslogic.spectrum.readers.table import heading, label_and_unit
+from bayeslogic.spectrum.readers.units import are_units, bare
 
 DELIMITERS = ("\t", ";", ",", "|", " ")
 # Spreadsheets' errors, such as #N/A and #DIV/0!, start like comments but stand for values.
@@ -30,34 +33,46 @@ class Layout:
 
 
 def find_layout(
-    lines: list[str], delimiter: str | None, decimal: str | None, header: int | None
+    lines: list[str], delimiter: str | None, decimal: str | None, header: int | None, start: int
 ) -> Layout:
-    """The layout of a file that begins with ``lines``. A refusal speaks of the file as 'it'."""
-    content = [i for i, line in enumerate(lines) if _has_content(line) and i >= (header or 0)]
-    typical = [lines[i] for i in content if re.search(r"\d", lines[i])]
-    typical = typical[len(typical) // 2 :][-100:]
-    delimiter = delimiter or max(DELIMITERS, key=lambda each: _score(typical, each, decimal))
-    rows = {i: split(lines[i], delimiter) for i in content}
-    samples = [split(line, delimiter) for line in typical]
-    first, width = _first_row(rows, samples)
+    """The layout of a file that begins with ``lines``, and has no rows above the index ``start``.
+
+    A refusal speaks of the file as 'it'.
+    """
+    delimiter, rows, first, width = find_rows(lines, delimiter, decimal, header)
     if width > MOST_COLUMNS:
         raise TooLargeError(
             f"its rows have {width:,} cells, and the limit is {MOST_COLUMNS:,}. Keep the columns "
             "that you need, and give each event, bin or point a row of its own"
         )
     sample = [row for i, row in rows.items() if i >= first and len(row) == width]
-    used = max(len(_trimmed(row)) for row in sample)
+    filled = [any(cells) for cells in zip(*sample, strict=True)]
     if header is None:
-        names, first = _find_header(lines, rows, first, delimiter, used, width)
+        names, first = _find_header(lines, rows, first, delimiter, filled)
     else:
-        names = _as_names(lines[header - 1], delimiter, used, width) if header else [""] * width
+        names = _as_names(lines[header - 1], delimiter, filled) if header else [""] * width
         if not names:
-            raise DataError(f"line {header} does not hold one name for each of {used} columns")
+            raise DataError(
+                f"line {header} does not hold one name for each of {sum(filled)} columns"
+            )
     if not any(names):
         if header is None and delimiter == "," and first - 1 in rows:
             _check_commas_separate(sample, first)
         check_upright(len(sample), width)
-    return Layout(delimiter, names, first, sample)
+    return Layout(delimiter, names, max(first, start), sample)
+
+
+def find_rows(
+    lines: list[str], delimiter: str | None, decimal: str | None, header: int | None
+) -> tuple[str, dict[int, Row], int, int]:
+    """The separator, the cells of each line, the line on which the data start, and their width."""
+    content = [i for i, line in enumerate(lines) if has_content(line) and i >= (header or 0)]
+    typical = [lines[i] for i in content if re.search(r"\d", lines[i])]
+    typical = typical[len(typical) // 2 :][-100:]
+    delimiter = delimiter or max(DELIMITERS, key=lambda each: _score(typical, each, decimal))
+    rows = {i: split(lines[i], delimiter) for i in content}
+    samples = [split(line, delimiter) for line in typical]
+    return delimiter, rows, *_first_row(rows, samples)
 
 
 def check_upright(rows: int, columns: int) -> None:
@@ -77,7 +92,7 @@ def _check_commas_separate(sample: list[Row], title: int) -> None:
         )
 
 
-def _has_content(line: str) -> bool:
+def has_content(line: str) -> bool:
     is_comment = line.lstrip().startswith("#") and not re.match(SPREADSHEET_ERROR, line)
     return bool(line.strip(' \t\n,;|"')) and not is_comment
 
@@ -92,7 +107,13 @@ def split(line: str, delimiter: str) -> Row:
     return [cell.strip() for cell in cells]
 
 
-def _trimmed(row: Row) -> Row:
+def numeric_column(rows: Iterable[Row]) -> int:
+    """The column in which most rows have their first number."""
+    firsts = (next((i for i, cell in enumerate(row) if is_number(cell)), 0) for row in rows)
+    return statistics.mode(firsts)
+
+
+def _trimmed[T](row: list[T]) -> list[T]:
     return row[: max((i + 1 for i, cell in enumerate(row) if cell), default=0)]
 
 
@@ -100,7 +121,7 @@ def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(unicodedata.normalize("NFKC", cell)))
 
 
-def _is_value(cell: str) -> bool:
+def is_value(cell: str) -> bool:
     """A number, or what programs write in place of one."""
     return is_number(cell) or cell in MISSING[1:] or bool(re.match(SPREADSHEET_ERROR, cell))
 
@@ -132,22 +153,25 @@ def _first_row(rows: dict[int, Row], samples: list[Row]) -> tuple[int, int]:
     for line in sorted((i for i in rows if i < first), reverse=True):
         values = cells(rows[line])
         is_smudged = values and all(re.search(r"\d[.,]\d", cell) for cell in values)
-        if not (is_smudged or any(map(_is_value, values))):
+        if not (is_smudged or any(map(is_value, values))):
             break
         first = line
     return first, width
 
 
 def _find_header(
-    lines: list[str], rows: dict[int, Row], first: int, delimiter: str, used: int, width: int
+    lines: list[str], rows: dict[int, Row], first: int, delimiter: str, filled: list[bool]
 ) -> tuple[Row, int]:
     """The names, empty if the file has none, and the line on which the data really start."""
-    above = [i for i in rows if i < first]
+    above, used, width = [i for i in rows if i < first], len(_trimmed(filled)), len(filled)
     if not above and _is_numbered_header(rows, first):
         return [""] * width, first + 1
-    comments = [i for i in range(first) if lines[i].strip().startswith("#")]
+    comments = [i for i in range(first) if re.match(r"\s*#.*?[^#\s]", lines[i])]
+    for line in (above or comments)[:-3:-1]:
+        if names := _names_with_units(lines, line, delimiter, filled):
+            return names, above[-1] + 1 if above else first
     for line in above[-1:] + comments[-1:]:
-        if names := _as_names(lines[line], delimiter, used, width):
+        if names := _as_names(lines[line], delimiter, filled):
             upper = rows.get(line - 1, [])
             # Above a single column, two lines of words are a title and a name.
             in_doubt = used > 1 or re.search(r"\d$", names[0])
@@ -157,11 +181,25 @@ def _find_header(
     return [""] * width, first
 
 
+def _names_with_units(lines: list[str], line: int, delimiter: str, filled: list[bool]) -> Row:
+    """The names above ``line``, if that is a row of units."""
+    cells = split(lines[line].lstrip("# "), delimiter)[: len(_trimmed(filled))]
+    names = _as_names(lines[line - 1], delimiter, filled) if line else []
+    if not (names and are_units(cells)) or any(re.search(r"^\d|:$", name) for name in names):
+        return []
+    # Spaces do not show which columns have no unit.
+    units = _as_names(lines[line], delimiter, filled) or [""] * len(names)
+    return [
+        heading(name, "" if label_and_unit(name)[1] else bare(unit))
+        for name, unit in zip(names, units, strict=True)
+    ]
+
+
 def _check_single_header(upper: Row, line: int, width: int) -> None:
     is_metadata = any(re.search(r"^\d|:$", cell) for cell in upper)
     if len(_trimmed(upper)) <= width and not is_metadata:
         raise DataError(
-            f"lines {line} and {line + 1} could both be its header, as with a row of units or a "
+            f"lines {line} and {line + 1} could both be its header, as with unusual units or a "
             "damaged first row. Remove or correct one, or give the line that holds the column "
             f"names: header={line} or header={line + 1}"
         )
@@ -179,10 +217,14 @@ def _is_numbered_header(rows: dict[int, Row], first: int) -> bool:
     return top == ["", *numbering[:-1]]
 
 
-def _as_names(line: str, delimiter: str, used: int, width: int) -> Row:
+def _as_names(line: str, delimiter: str, filled: list[bool]) -> Row:
     """The names in ``line``, if it has one for every column in use."""
-    line = line.lstrip("#% ")
+    line, used, width = line.lstrip("#% "), len(_trimmed(filled)), len(filled)
     names = split(line, delimiter) if line.strip() else []
+    if delimiter == "\t" and sum(map(bool, names)) == sum(filled):
+        # Further tabs only align the names with their columns.
+        words = filter(None, names)
+        return [next(words) if is_filled else "" for is_filled in filled]
     if delimiter == " " and len(names) > width:
         # Leave out a lead-in such as "Data:", and keep units with their names.
         names = re.split(r"\s+(?![(\[])", re.sub(r"^\w+:\s", "", line).strip())

@@ -1,7 +1,7 @@
 """Opening a table, and streaming the numbers in the rows that a condition selects."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import TypedDict
 
@@ -9,12 +9,16 @@ import numpy as np
 
 from bayeslogic.errors import DataError, unknown_name
 from bayeslogic.expression import Expression, UndecidedError
-from bayeslogic.spectrum.readers import binary, cells, instruments
+from bayeslogic.spectrum.readers import binary, cells, formats
+from bayeslogic.spectrum.readers.emsa import read_emsa
 from bayeslogic.spectrum.readers.files import check_held, choose, reading, refuse_options
+from bayeslogic.spectrum.readers.jcamp import read_jcamp
+from bayeslogic.spectrum.readers.parts import Block
+from bayeslogic.spectrum.readers.screening import whole_content
 from bayeslogic.spectrum.readers.table import Chunk, Table, folded
 from bayeslogic.spectrum.readers.text import TextTable
 
-_NOT_READ = {".xlsx", ".xls", ".ods", ".h5", ".hdf5", ".nc", ".fits", ".npz", ".pkl", ".json"}
+_CURVES = {formats.EMSA: read_emsa, formats.JCAMP: read_jcamp}
 _SUGGESTED_FROM = 10_000
 
 
@@ -22,6 +26,7 @@ class TableOptions(TypedDict, total=False):
     """How to find a table in its file."""
 
     tree: str | None
+    block: Block | None
     delimiter: str | None
     decimal: str | None
     header: int | None
@@ -31,39 +36,55 @@ class TableOptions(TypedDict, total=False):
 def open_table(
     path: Path,
     tree: str | None = None,
+    block: Block | None = None,
     delimiter: str | None = None,
     decimal: str | None = None,
     header: int | None = None,
     encoding: str | None = None,
 ) -> Table:
-    """The table in a file, whose ending gives its format. Unknown endings mean text."""
-    ending = path.suffix.lower()
-    if ending in instruments.PARSERS:
-        raise DataError(f"{path.name} holds counts in channels. Read it with read_counts.")
-    if ending in _NOT_READ:
-        raise DataError(f"{ending} files are not read. Save {path.name} as CSV, Parquet or .npy.")
-    if ending != ".root":
+    """The table in a file, whatever its format."""
+    its_format = formats.identify(path)
+    if its_format.parsers:
+        raise DataError(
+            f"{path.name} is taken for an instrument's file ({its_format.name}), which holds "
+            "counts in channels. Read it as counts."
+        )
+    if its_format is not formats.ROOT:
         refuse_options(path, tree=tree)
     with reading(path):
-        if ending not in (".root", ".parquet", ".pq", ".npy"):
-            return TextTable(path, delimiter, decimal, header, encoding)
-        refuse_options(path, delimiter=delimiter, decimal=decimal, header=header, encoding=encoding)
-        if ending == ".root":
+        if its_format is formats.TEXT:
+            return TextTable(path, delimiter, decimal, header, encoding, block)
+        refuse_options(path, delimiter=delimiter, decimal=decimal, header=header)
+        if its_format in _CURVES:
+            text = formats.decoded(whole_content(path), encoding)
+            return _CURVES[its_format](path, text, block)
+        refuse_options(path, encoding=encoding, block=block)
+        if its_format is formats.ROOT:
             trees = binary.root_objects(path, binary.TREES)
             return binary.RootTable(path, choose("tree", tree, trees, path))
-        return binary.NumpyTable(path) if ending == ".npy" else binary.ParquetTable(path)
+        return (binary.NumpyTable if its_format is formats.NUMPY else binary.ParquetTable)(path)
 
 
 def selected_chunks(
-    table: Table, columns: list[int], where: str | None, is_one_of_many: bool = False
+    table: Table,
+    columns: list[int],
+    where: str | None,
+    is_one_of_many: bool = False,
+    may_lack: Collection[int] = (),
 ) -> Iterator[tuple[np.ndarray, list[np.ndarray]]]:
-    """For each chunk, the numbers of the selected rows and the finite values of ``columns``."""
+    """For each chunk, the numbers of the selected rows and the values of ``columns``.
+
+    They are finite, but for those in ``may_lack``.
+    """
     condition = None if where is None else _Condition(table, where)
     needed = sorted({*columns, *(condition.columns.values() if condition else ())})
     with reading(table.path):
         for chunk in table.chunks(needed):
             chunk = chunk.filter(condition.holds(chunk)) if condition else chunk
-            yield chunk.rows, [cells.finite_numbers(table, chunk, i) for i in columns]
+            yield (
+                chunk.rows,
+                [cells.finite_numbers(table, chunk, i, i in may_lack) for i in columns],
+            )
     if condition:
         condition.check_spelling()
         if not (condition.any_selected or is_one_of_many):
@@ -89,11 +110,11 @@ def check_selects_from_any(tables: Iterable[Table], where: str | None) -> None:
 
 
 def read_columns(
-    table: Table, columns: list[int], where: str | None
+    table: Table, columns: list[int], where: str | None, may_lack: Collection[int]
 ) -> tuple[np.ndarray, list[np.ndarray]]:
     """All of ``selected_chunks`` at once. There is at least one row."""
     chunks, held = [], 0
-    for rows, values in selected_chunks(table, columns, where):
+    for rows, values in selected_chunks(table, columns, where, may_lack=may_lack):
         chunks.append((rows, *values))
         held += sum(map(len, chunks[-1]))
         check_held(table.path, held, "Select fewer rows with where=.")

@@ -36,10 +36,17 @@ class Table(ABC):
     naming_hint = ""
     first_row = 0
     """The number of the row that comes straight after the header."""
+    kind: str | None = None
+    """The kind of data, where the format says it."""
+    live_time: float | None = None
+    calibration_line: int | None = None
+    """The number of the line above the table that states a calibration, if one does."""
 
     def __init__(self, path: Path, names: list[str]) -> None:
         self.path = path
         self.names = names
+        self.roles: dict[str, int] = {}
+        """The columns of x, y and sigma, where the format says which they are."""
 
     @abstractmethod
     def chunks(self, columns: list[int]) -> Iterator[Chunk]:
@@ -91,6 +98,11 @@ class Table(ABC):
 def folded(text: str) -> str:
     """``text`` without differences of letter case, character width and spacing."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("_", " ").split())
+
+
+def heading(label: str, unit: str) -> str:
+    """The reverse of ``label_and_unit``."""
+    return f"{label} [{unit}]" if label and unit else label or unit
 
 
 def label_and_unit(name: str) -> tuple[str, str]:

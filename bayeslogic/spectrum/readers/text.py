@@ -10,17 +10,29 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from bayeslogic.errors import DataError, TooLargeError
-from bayeslogic.spectrum.readers.blocks import blocks_of_lines
-from bayeslogic.spectrum.readers.layout import SPREADSHEET_ERROR, find_layout, is_number, split
+from bayeslogic.errors import DataError
+from bayeslogic.spectrum.readers.formats import has_ending
+from bayeslogic.spectrum.readers.layout import (
+    SPREADSHEET_ERROR,
+    is_number,
+    split,
+)
+from bayeslogic.spectrum.readers.parts import Block
 from bayeslogic.spectrum.readers.table import Chunk, Table
+from bayeslogic.spectrum.readers.text_file import TextFile
 
 BLOCK_CHARACTERS = 1 << 22
-_HEAD_CHARACTERS = 1 << 21
-_HEAD_LINES = 1000
 _SMALL = re.compile(r"[-+]?[1-9]\d{0,2}")
 _GROUPED = re.compile(_SMALL.pattern + r"[.,]\d{3}")
 _WITH_MARK = re.compile(r"[-+]?\d*([.,])\d+([eE][-+]?\d+)?")
+_CALIBRATION = re.compile(
+    r"""(?ix)
+    (\b(e|energy_?)?calib\w*(\ (coef|param|poly|eq|fact)\w*)? | coefficients
+     | ev\ ?(/|per)\ ?ch\w*)
+    \W{1,40}? (\w+\ *=\ *)? [-+]?\.?\d++ (?! [-/]\d | \.\d+\. )  # a number that is no date
+    | \d\ *[km]?ev\ ?(/|per)\ ?ch
+    """
+)
 
 
 class TextTable(Table):
@@ -33,18 +45,20 @@ class TextTable(Table):
         decimal: str | None,
         header: int | None,
         encoding: str | None,
+        block: Block | None,
     ) -> None:
         _check_options(delimiter, decimal, header)
-        self.encoding = encoding
-        with closing(blocks_of_lines(path, encoding, _HEAD_CHARACTERS)) as blocks:
-            head = next(blocks, "").split("\n", _HEAD_LINES)[:_HEAD_LINES]
-        try:
-            self.layout = find_layout(head, delimiter, decimal, header)
-        except (DataError, TooLargeError) as reason:
-            raise type(reason)(f"Cannot read {path.name}: {reason}.") from None
+        self._file = TextFile(path, encoding, delimiter, decimal, header, block)
+        self.layout = self._file.layout
         super().__init__(path, self.layout.names)
         self.first_row = self.layout.first_row + 1
-        self._check_comments("\n".join(head), 1)
+        self._check_comments("\n".join(self._file.head), 1)
+        above = "\n".join(self._file.head[: self.layout.first_row])
+        if stated := _CALIBRATION.search(above):
+            self.calibration_line = above.count("\n", 0, stated.start()) + 1
+        if has_ending(path, ".xye") and len(self.numeric_columns) >= 3:
+            self.kind = "measurements"
+            self.roles = dict(zip(("x", "y", "sigma"), self.numeric_columns, strict=False))
         self._marks = _decimal_marks(self.layout.sample) if decimal is None else {decimal}
         self.decimal = "," if self._marks == {","} else "."
         self.naming_hint = (
@@ -70,12 +84,15 @@ class TextTable(Table):
         for column in columns:
             self._check_points_are_decimal(column)
         line = self.first_row
-        blocks = blocks_of_lines(self.path, self.encoding, BLOCK_CHARACTERS, skip=line - 1)
-        with closing(blocks):
+        with closing(self._file.blocks(BLOCK_CHARACTERS, line - 1)) as blocks:
             for block in blocks:
                 self._check_comments(block, line)
                 lines = pc.split_pattern(pa.array([block]), "\n").values
                 holds_data = _holds_data(lines, len(self.names), has_comments="#" in block)
+                if repeated := self._file.repeated_names(block):
+                    holds_data &= ~np.asarray(pc.is_in(lines, pa.array(repeated)))
+                if not holds_data[:-1].all():
+                    self._file.check_is_one_table()
                 if holds_data.any():
                     rows = line + np.flatnonzero(holds_data)
                     data = lines.filter(holds_data)
@@ -108,6 +125,7 @@ class TextTable(Table):
         if len(table) + len(ragged) != len(rows):
             rows = self._rows_outside_quotes(lines, rows, len(table) + len(ragged))
         if ragged:
+            self._file.check_is_one_table()
             raise self._ragged(ragged[0], rows)
         cells = {i: pc.utf8_trim(table[str(i)].combine_chunks(), ' \t"\0\xa0') for i in columns}
         return Chunk(cells, rows)
@@ -168,10 +186,10 @@ def _check_options(delimiter: str | None, decimal: str | None, header: int | Non
         raise DataError(f"delimiter= is one character, ' ' for any spaces, but is {delimiter!r}.")
     if decimal not in (None, ".", ","):
         raise DataError(f"decimal= is '.' or ',', but it is {decimal!r}.")
-    if header is not None and not (isinstance(header, int) and 0 <= header < _HEAD_LINES):
+    if header is not None and not (isinstance(header, int) and header >= 0):
         raise DataError(
-            f"header= is the number of the line that names the columns, from 1 to "
-            f"{_HEAD_LINES - 1}, or 0 if there is none, but it is {header!r}."
+            "header= is the number of the line that names the columns, from 1, or 0 if there is "
+            f"none, but it is {header!r}."
         )
 
 
