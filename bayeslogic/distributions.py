@@ -53,6 +53,11 @@ class Reciprocal(_Bounded):
         logp = pt.switch((value >= lower) & (value <= upper), inside, -np.inf)
         return check_parameters(logp, lower + knee > 0, upper > lower, msg="0 < lower < upper")
 
+    def icdf(
+        value: TensorVariable, lower: TensorLike, upper: TensorLike, knee: TensorLike
+    ) -> TensorVariable:
+        return lower + (lower + knee) * pt.expm1(value * pt.log1p((upper - lower) / (lower + knee)))
+
 
 class BoundedLogNormalRV(RandomVariable):
     """``pm.Truncated`` of a log-normal, without its cost of building and its loss of digits."""
@@ -90,6 +95,12 @@ class BoundedLogNormal(_Bounded):
         constant = pt.log((pt.erf(high) - pt.erf(low)) * spread * np.sqrt(np.pi / 2))
         inside = -pt.sqr(z) - pt.log(value) - constant
         return pt.switch((value >= lower) & (value <= upper), inside, -np.inf)
+
+    def icdf(value: TensorVariable, *parameters: TensorLike) -> TensorVariable:
+        lower, upper, median, spread = parameters
+        scale = spread * np.sqrt(2)
+        low, high = (pt.erf(pt.log(end / median) / scale) for end in (lower, upper))
+        return median * pt.exp(scale * pt.erfinv(low + (high - low) * value))
 
 
 class LogInterval(Transform):

@@ -1,4 +1,7 @@
-"""Worked problems. Each factory returns a plain ``pm.Model`` and samples nothing."""
+"""Worked problems. Each factory returns a plain ``pm.Model`` and samples nothing.
+
+The model stands alone: ``model=None`` keeps it out of any ``with`` block around the call.
+"""
 
 from bayeslogic.models.coulomb_charge import coulomb_charge as coulomb_charge
 from bayeslogic.models.counting_experiment import counting_experiment as counting_experiment

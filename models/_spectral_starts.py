@@ -4,8 +4,10 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from bayeslogic.models._spectral_priors import DEGREES
 from bayeslogic.spectrum.bumps import Profile
-from bayeslogic.spectrum.data import Events
+from bayeslogic.spectrum.data import Events, Measurements
+from bayeslogic.spectrum.noise import residuals, spread, typical_noise
 from bayeslogic.spectrum.spectrum import SpectrumData
 
 FEW_PEAKS = 3
@@ -22,21 +24,39 @@ def profile_of(data: SpectrumData) -> Profile:
     return _profiles[data]
 
 
-def starts(data: SpectrumData, windows: list[tuple[float, float]]) -> dict[str, float]:
+def detrended(data: SpectrumData, background: str) -> SpectrumData:
+    """Measurements less what a polynomial background absorbs; other data as they are."""
+    if not isinstance(data, Measurements) or background not in DEGREES:
+        return data
+    return Measurements(data.x, residuals(data, DEGREES[background]), data.sigma, data.intervals)
+
+
+def starts(
+    data: SpectrumData, windows: list[tuple[float, float]], background: str
+) -> dict[str, float]:
     """Rough values by name; none where the search does well without them."""
-    is_few = len(windows) <= FEW_PEAKS
-    if is_few and (not windows or isinstance(data, Events) or len(data) < _FINDABLE):
+    is_needed = len(windows) > FEW_PEAKS or (bool(windows) and _is_tall(data, background))
+    if not is_needed and (not windows or isinstance(data, Events) or len(data) < _FINDABLE):
         return {}
-    profile = profile_of(data)
+    profile = profile_of(searched := detrended(data, background))
     bumps = [profile.best_between(*window) for window in windows]
     pairs = zip(bumps, windows, strict=True)
-    if is_few and not any(b.sigmas > 5 and np.ptp(w) > _FINDABLE * b.width for b, w in pairs):
+    if not (is_needed or any(b.sigmas > 5 and np.ptp(w) > _FINDABLE * b.width for b, w in pairs)):
         return {}
-    values: dict[str, float] = {}
+    values = _of_background(profile) if searched is data else {}
     for number, bump in enumerate(bumps, 1):
         own = {"yield": bump.size, "position": bump.position, "width": bump.width}
         values |= {f"peak{number}_{name}": value for name, value in own.items()}
-    return values | _of_background(profile)
+    if isinstance(data, Measurements):
+        values["noise"] = spread(data, DEGREES["cubic"]) / 3
+    return values
+
+
+def _is_tall(data: SpectrumData, background: str) -> bool:
+    """Whether peaks lie so far out in the tail of their prior that its draws miss them."""
+    if not isinstance(data, Measurements):
+        return False
+    return spread(data, DEGREES.get(background, 0)) > 10 * typical_noise(data)
 
 
 def _of_background(profile: Profile) -> dict[str, float]:

@@ -37,7 +37,7 @@ def coulomb_charge(
     strength = COULOMB * number("known_charge", known_charge)
     if strength == 0:
         raise InputError("known_charge must not be 0: a neutral body feels no force.")
-    with pm.Model() as problem:
+    with pm.Model(model=None) as problem:
         charge = pm.Uniform("charge", *interval("charge_range", charge_range))
         apart = pm.TruncatedNormal(
             "distance",

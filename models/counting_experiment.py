@@ -5,7 +5,7 @@ import pymc as pm
 
 from bayeslogic.errors import InputError
 from bayeslogic.models._numbers import count, number
-from bayeslogic.models.on_off import ample_count, top
+from bayeslogic.models.on_off import ample_signal, top
 
 
 def counting_experiment(
@@ -31,15 +31,16 @@ def counting_experiment(
         Their standard deviations. One above zero makes ``background`` or ``efficiency`` an
         unknown, with a gamma prior of that mean and deviation.
     signal_max
-        The largest signal that the prior allows. By default it lies far above the count. The odds
-        for a signal fall in proportion to it, so state it for those; and for limits too if the
-        efficiency is uncertain by more than a third.
+        The largest signal that the prior allows. The odds for a signal fall in proportion to it,
+        and limits depend on it if the efficiency is uncertain by more than a third. The default
+        lies far above the count, and is set by the background unless the signal is beyond doubt.
     signal
         False for the rival theory, in which there is only background.
     """
     observed = count("observed", observed)
-    ample = 2 * ample_count(observed) / number("efficiency", efficiency, positive=True)
-    with pm.Model() as problem:
+    ample = 2 * ample_signal(observed, number("background", background))
+    ample /= number("efficiency", efficiency, positive=True)
+    with pm.Model(model=None) as problem:
         expected = _uncertain("background", background, background_error)
         if signal:
             size = pm.Uniform("signal", 0, top("signal_max", signal_max, ample))

@@ -40,7 +40,7 @@ def diagnostic_test(
         ]
     )
     outcomes = _outcomes(results)
-    with pm.Model() as problem:
+    with pm.Model(model=None) as problem:
         sick = pm.Bernoulli("sick", np.float64(prevalence))
         if outcomes:
             pm.Bernoulli("positive", pt.as_tensor(rates)[sick], observed=np.array(outcomes))

@@ -25,7 +25,7 @@ def frequency(
     successes, trials = count("successes", successes), count("trials", trials)
     if successes > trials:
         raise InputError(f"successes cannot exceed trials, but they are {successes} of {trials}.")
-    with pm.Model() as problem:
+    with pm.Model(model=None) as problem:
         share = pm.Beta("frequency", *matching("prior", prior, 2, positive=True))
         pm.Binomial("successes", trials, share, observed=successes)
         pm.Bernoulli("next", share)

@@ -47,7 +47,7 @@ def hubble_constant(
     """
     speeds = series("velocities", velocities)
     far = matching("distances", series("distances", distances), len(speeds), positive=True)
-    with pm.Model() as problem:
+    with pm.Model(model=None) as problem:
         H0 = pm.Uniform("H0", *interval("H0_range", H0_range))
         if sigma is None:
             spread = Jeffreys("scatter", *interval("scatter_range", scatter_range, positive=True))

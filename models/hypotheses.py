@@ -48,6 +48,6 @@ def hypotheses(
         )
     with np.errstate(divide="ignore"):
         logs = np.log(list(rows.values())).sum(axis=1)
-    with pm.Model() as problem:
+    with pm.Model(model=None) as problem:
         Likelihood("data", pt.as_tensor(logs)[Hypothesis("hypothesis", priors)])
     return problem

@@ -29,29 +29,36 @@ def on_off(
         Their live times, or any other measure of exposure.
     signal_max, background_max
         The largest rates that the priors allow. By default they lie so far above the counts that
-        estimates and limits do not depend on them. The odds for a source do fall in proportion to
-        ``signal_max``, so state it for those.
+        estimates and limits do not depend on them. The odds for a source fall in proportion to
+        ``signal_max``, whose default is set by the background unless the source is beyond doubt.
     signal
         False for the rival theory, in which there is no source.
     """
     n_on, n_off = count("n_on", n_on), count("n_off", n_off)
     t_on, t_off = number("t_on", t_on, positive=True), number("t_off", t_off, positive=True)
     ample = max(ample_count(n_on) / t_on, ample_count(n_off) / t_off)
-    with pm.Model() as problem:
+    with pm.Model(model=None) as problem:
         rate = background = pm.Uniform(
             "background_rate", 0, top("background_max", background_max, ample)
         )
         if signal:
-            most = top("signal_max", signal_max, ample_count(n_on) / t_on)
+            most = top(
+                "signal_max", signal_max, ample_signal(n_on, (n_off + 1) * t_on / t_off) / t_on
+            )
             rate = background + pm.Uniform("signal_rate", 0, most)
         pm.Poisson("n_on", rate * t_on, observed=np.int64(n_on))
         pm.Poisson("n_off", background * t_off, observed=np.int64(n_off))
     return problem
 
 
-def ample_count(n: int) -> float:
+def ample_count(n: float) -> float:
     """An expectation beyond which a count of ``n`` has no likelihood to speak of."""
     return 2.0 * n + 40
+
+
+def ample_signal(n: int, background: float) -> float:
+    """Set by the background alone, unless the count is so far above it as to settle the odds."""
+    return ample_count(max(n, 2 * background + 20))
 
 
 def top(what: str, given: float | None, default: float) -> float:

@@ -45,7 +45,7 @@ def source_direction(
     errors = matching("sigma", sigma, len(places), positive=True)
     baselines = (places[1:] - places[0]) / number("speed", speed, positive=True)
     covariance = np.diag(errors[1:] ** 2) + errors[0] ** 2
-    with pm.Model() as problem:
+    with pm.Model(model=None) as problem:
         longitude = pm.Uniform("longitude", -np.pi, np.pi, default_transform=circular)
         latitude = pm.Uniform("latitude", -np.pi / 2, np.pi / 2)
         Constraint("isotropic", pt.log(np.pi / 2 * pt.cos(latitude)))

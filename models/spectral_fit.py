@@ -1,6 +1,7 @@
 """Peaks over a background, with default priors that hold in any units."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import pymc as pm
@@ -9,7 +10,8 @@ from pytensor.tensor import TensorVariable
 
 from bayeslogic import shapes
 from bayeslogic.errors import InputError, named_choice
-from bayeslogic.models._spectral_priors import Declare, Defaults, Parameters, Prior
+from bayeslogic.models._spectral_parameters import Parameters, Prior
+from bayeslogic.models._spectral_priors import DEGREES, Declare, Defaults
 from bayeslogic.models._spectral_starts import FEW_PEAKS, starts
 from bayeslogic.shapes import Component, Shape
 from bayeslogic.spectrum.data import Measurements
@@ -30,8 +32,16 @@ SHAPES: dict[str, tuple[Callable[..., Shape], tuple[str, ...]]] = {
     "relativisticbreitwigner": (shapes.RelativisticBreitWigner, ("fwhm",)),
     "gamma": (shapes.TailedGaussian, ("width", "alpha", "step")),
 }
-DEGREES = {"linear": 1, "quadratic": 2, "cubic": 3}
-BACKGROUNDS = ("exponential", "flat", *DEGREES, "powerlaw", "none")
+BACKGROUNDS = ("exponential", *DEGREES, "powerlaw", "none")
+# A peak's parameters must be positive, but for these; some are so only in one shape.
+_RULES = {
+    "yield": "finite",
+    "position": "finite",
+    "step": "non-negative",
+    "voigt fwhm": "non-negative",
+    "crystalball alpha": "non-zero",
+    "relativisticbreitwigner position": "positive",
+}
 
 
 def spectral_fit(
@@ -44,8 +54,8 @@ def spectral_fit(
     """Peaks over a background: for events, a marked Poisson process.
 
     The unknowns are ``peak1_yield``, ``peak1_position``, ``peak1_width`` (a Gaussian sigma), ...,
-    ``background_yield``, and those of the shapes. The default priors are proper, and depend only
-    on the range, the binning and the total count, so that they cannot rig the odds.
+    ``background_yield``, and those of the shapes. The default priors are proper. A peak's
+    depend only on the range, the binning and the total count or the noise, and cannot rig the odds.
     With more than three peaks, theirs are elements of the vectors ``peaks_yield`` and so on.
 
     Parameters
@@ -66,30 +76,37 @@ def spectral_fit(
         declares the variable.
     """
     check_data(data)
-    kind, extras = SHAPES[named_choice("shape", shape, list(SHAPES))]
+    shape = named_choice("shape", shape, list(SHAPES))
+    kind, extras = SHAPES[shape]
     background = named_choice("background", background, BACKGROUNDS)
     windows = peak_windows(peaks, data.range)
     if not windows and background == "none":
         raise InputError("A spectrum needs a peak or a background, but this has neither.")
-    defaults = Defaults(data)
-    with pm.Model() as model:
-        first = {name: defaults.start(name, v) for name, v in starts(data, windows).items()}
-        parameter = Parameters(priors or {}, first)
+    defaults = Defaults(data, background)
+    with pm.Model(model=None) as model:
+        parameter = Parameters(priors or {}, defaults.starts(starts(data, windows, background)))
         laws = {"yield": defaults.peak_yield} | {n: defaults.of_shape(n) for n in extras}
         if len(windows) > FEW_PEAKS:
             _declare_together(parameter, laws, windows)
+        rules = {n: _rule(shape, n) for n in ["position", *laws]}
+        if background == "none" and len(windows) == 1 and not defaults.is_signed:
+            rules["yield"] = "positive"
         components: dict[str, Component] = {}
         for number, window in enumerate(windows, 1):
             own = {"yield": laws["yield"], "position": _uniform(*window), **laws}
-            values = {n: parameter(f"peak{number}_{n}", law) for n, law in own.items()}
+            values = {n: parameter(f"peak{number}_{n}", law, rules[n]) for n, law in own.items()}
             components |= _peak(number, kind, values, data.range[0])
         if background != "none":
             components["background"] = _background(background, parameter, defaults)
         is_unknown = isinstance(data, Measurements) and data.sigma is None
-        noise = parameter("noise", defaults.noise) if is_unknown else None
+        noise = parameter("noise", defaults.noise, "positive") if is_unknown else None
         parameter.check_all_used()
         Spectrum("spectrum", components, observed=data, noise=noise)
     return model
+
+
+def _rule(shape: str, parameter: str) -> str:
+    return _RULES.get(f"{shape} {parameter}") or _RULES.get(parameter, "positive")
 
 
 def _uniform(low: ArrayLike, high: ArrayLike) -> Declare:
@@ -120,7 +137,8 @@ def _peak(
 
 
 def _background(kind: str, parameter: Parameters, defaults: Defaults) -> Component:
-    size = parameter("background_yield", defaults.background_yield)
+    rule = "finite" if defaults.is_signed else "non-negative"
+    size = parameter("background_yield", defaults.background_area, rule)
     if kind == "flat":
         return size * shapes.Uniform()
     if kind == "exponential":
@@ -131,13 +149,13 @@ def _background(kind: str, parameter: Parameters, defaults: Defaults) -> Compone
     if defaults.is_signed:
         # Measurements may cross zero, so areas move freely between the basis polynomials.
         moved = [
-            parameter(f"background_tilt{i + 1}", defaults.background_yield) for i in range(degree)
+            parameter(f"background_tilt{i + 1}", defaults.background_area) for i in range(degree)
         ]
         areas = [size / (degree + 1) + a - b for a, b in zip([0, *moved], [*moved, 0], strict=True)]
         basis = [shapes.Polynomial(row) for row in np.eye(degree + 1)]
         return Component(tuple(zip(areas, basis, strict=True)))
     if degree == 1:
-        slope = parameter("background_slope", lambda name: pm.Uniform(name, -1.0, 1.0))
+        slope = parameter("background_slope", _uniform(-1.0, 1.0), "between -1 and 1")
         return size * shapes.Polynomial([1 - slope, 1 + slope])
-    weights = parameter("background_weights", lambda name: pm.Dirichlet(name, np.ones(degree + 1)))
-    return size * shapes.Polynomial(weights)
+    flat = partial(pm.Dirichlet, a=np.ones(degree + 1))
+    return size * shapes.Polynomial(parameter("background_weights", flat, "non-negative", ndim=1))

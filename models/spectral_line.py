@@ -49,7 +49,7 @@ def spectral_line(
         raise unknown_name("prior", prior, _PRIORS)
     ends = interval("amplitude_range", amplitude_range, positive=prior == "jeffreys")
     channels = np.arange(1.0, len(readings) + 1)
-    with pm.Model() as problem:
+    with pm.Model(model=None) as problem:
         line = np.zeros(len(readings))
         if position is not None:
             amplitude = _PRIORS[prior]("amplitude", *ends)

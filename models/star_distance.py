@@ -38,7 +38,7 @@ def star_distance(
     distances = series("measured", measured)
     errors = matching("sigma", sigma, len(distances), positive=True)
     shape = np.shape(measured)
-    with pm.Model() as problem:
+    with pm.Model(model=None) as problem:
         expected = pt.as_tensor(predicted)[Hypothesis("model", priors)]
         pm.Normal("distance", expected, errors.reshape(shape), observed=distances.reshape(shape))
     return problem

@@ -23,6 +23,6 @@ def wet_roads(
             check_probability("wet_given_rain", wet_given_rain),
         ]
     )
-    with pm.Model() as problem:
+    with pm.Model(model=None) as problem:
         pm.Bernoulli("wet", pt.as_tensor(chances)[pm.Bernoulli("rain", np.float64(rain))])
     return problem

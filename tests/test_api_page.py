@@ -33,7 +33,7 @@ INTERNAL = {
     "Sensitivity": "against model prior rows variable",
     "ExpectedLimits": "name prob title",
     "DiscoveryChance": "odds title",
-    "Summary": "alarms blocks notes record",
+    "Summary": "alarms blocks headline notes record",
 }
 
 

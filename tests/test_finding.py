@@ -9,18 +9,23 @@ from scipy import stats
 
 import bayeslogic as bl
 from bayeslogic import models
+from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.finding import census, jumps, mixture
 from bayeslogic.finding.proposals import Moves
-from bayeslogic.models._spectral_priors import Defaults
 from bayeslogic.spectrum.bumps import Profile
 
 X = np.arange(60)
 WEAK = bl.Counts(np.random.default_rng(3).poisson(60 - X / 3 + 170 * stats.norm.pdf(X, 35, 2.5)))
 
 
+def problem_of(data, background, *numbers):
+    model = Blueprint.of(models.spectral_fit(data, [data.range], background=background))
+    return mixture.problem_of(data, background, model, *numbers)
+
+
 @pytest.mark.parametrize("width_spread", [None, 0.4])
 def test_without_data_the_moves_keep_the_prior(width_spread):
-    problem = mixture.problem_of(WEAK, "exponential", Defaults(WEAK), 2.0, width_spread)
+    problem = problem_of(WEAK, "exponential", 2.0, width_spread)
     profile, rng = Profile.of(WEAK), np.random.default_rng(0)
     moves, chain = Moves(-2.0, census._hints(profile)), census._first(problem, profile)
     counts, peaks, *_ = jumps.record(problem, moves, chain, 100, np.zeros(4000), rng)
@@ -91,7 +96,7 @@ def test_the_chains_have_the_curves_of_spectral_fit(kind, background):
     }[background]
     truth |= {f"background_{name}": each for name, each in own.items()}
     seen = bl.simulate(models.spectral_fit(data, [2], background=background), truth, seed=1)
-    axis = mixture.problem_of(data, background, Defaults(data), 1.0, None).axis
+    axis = problem_of(data, background, 1.0, None).axis
     ours = sum(mixture.curves(axis, np.array([[4e13, 1.5, 0.4]]), np.array([9e13, *others])))
     assert ours == pytest.approx(seen.counts if kind == "counts" else seen.y, rel=1e-4)
 

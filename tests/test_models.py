@@ -26,6 +26,16 @@ def test_every_factory_returns_a_plain_model_that_pymc_can_start(name):
     assert np.isfinite(interpreted(model.value_vars, [model.logp()])(*origin)[0])
 
 
+@pytest.mark.parametrize("name", FACTORIES)
+def test_no_factory_touches_the_model_around_it(name):
+    factory, arguments = getattr(models, name), REQUIRED.get(name, tuple)()
+    with pm.Model("outer") as outer:
+        pm.Normal("a")
+        inner = factory(*arguments)
+    assert list(outer.named_vars) == ["outer::a"]
+    assert list(inner.named_vars) == list(factory(*arguments).named_vars)
+
+
 def test_pymc_samples_a_factory_as_it_is():
     trace = pm.sample(
         1000, model=models.star_distance(), chains=1, random_seed=0, progressbar=False

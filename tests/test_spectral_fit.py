@@ -4,11 +4,12 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytest
-from scipy import integrate, special
+from scipy import integrate, special, stats
 
 import bayeslogic as bl
 from bayeslogic import models, shapes
 from bayeslogic.compiled import kernels
+from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.spectrum.rounding import histogram
 
 
@@ -139,11 +140,26 @@ def test_many_narrow_lines_are_all_found():
     assert fit.mean("peak3_position") == pytest.approx(places[2], abs=1)
 
 
-def test_starts_are_given_only_where_they_are_needed():
-    def initvals(channels):
-        counts = 50 + 500 * (abs(np.arange(channels) - 70) < 2)
-        model = models.spectral_fit(bl.Counts(counts), [(0, channels)])
-        return {rv.name: v for rv, v in model.rvs_to_initial_values.items() if v is not None}
+@pytest.mark.parametrize(("channels", "peaks"), [(8000, [(0, 8000)]), (200, [70, 100, 130, 160])])
+def test_the_search_has_starts_that_pymc_does_not_see(channels, peaks):
+    model = models.spectral_fit(bl.Counts(50 + 500 * (abs(np.arange(channels) - 70) < 2)), peaks)
+    assert all(value is None for value in model.rvs_to_initial_values.values())
+    [places] = (v for name, v in Blueprint.of(model).initvals.items() if "position" in name)
+    assert places.flat[0] == pytest.approx(70, abs=1)
 
-    assert not initvals(200)
-    assert initvals(8000)["peak1_position"] == pytest.approx(70, abs=1)
+
+def test_many_peaks_are_listed_once_each_with_its_own_prior():
+    x, places = np.arange(100), [20, 40, 60, 80]
+    counts = np.random.default_rng(0).poisson(
+        20 + sum(stats.norm.pdf(x, p, 2) * 900 for p in places)
+    )
+    priors = {"peak2_yield": (0, 5000), "peak3_width": 2.03}
+    model = models.spectral_fit(bl.Counts(counts), places, background="flat", priors=priors)
+    fit = bl.infer(model, seed=1)
+    names = [f"peak{i}_{role}" for i in range(1, 5) for role in ("yield", "position", "width")]
+    assert sorted(fit.summary().table.index) == sorted([*names, "background_yield"])
+    rows = {line.split()[0]: line for line in repr(fit).splitlines() if line.startswith("peak")}
+    assert sorted(rows) == sorted(names)
+    assert rows["peak2_position"].endswith("Uniform(lower=30, upper=50)")
+    assert rows["peak3_width"].split() == ["peak3_width", "2.03", "fixed"]
+    assert fit.mean("peaks_yield['peak4_yield']") == pytest.approx(fit.mean("peak4_yield"))

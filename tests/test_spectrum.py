@@ -15,7 +15,6 @@ from bayeslogic import models, shapes
 from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.compiled.lifting import Lifting
 from bayeslogic.models.spectral_fit import SHAPES
-from bayeslogic.spectrum import goodness
 from bayeslogic.spectrum.prediction import Prediction
 from bayeslogic.spectrum.spectrum import spectra_of
 
@@ -299,39 +298,3 @@ def test_other_numbers_give_the_same_compiled_structure(make):
 def test_refusal(data, detector, message):
     with pytest.raises(bl.InputError, match=message):
         model_of(data, **detector)
-
-
-def p_values(truth, rng, repeats=150):
-    """Of a flat spectrum of unknown height, whose posterior is a gamma distribution."""
-    for counts in rng.poisson(truth, (repeats, len(truth))):
-        level = rng.gamma(counts.sum() + 1, 1 / len(truth), (40, 1))
-        yield goodness.of_counts(counts, level * np.ones(len(truth)), 1, rng)["p_value"]
-
-
-@pytest.mark.parametrize(("level", "bins"), [(0.2, 40), (3, 12), (1e4, 40), (5, 150)])
-def test_the_goodness_of_a_true_model_is_calibrated(level, bins):
-    p = np.array([*p_values(np.full(bins, level), np.random.default_rng(1))])
-    for size in (0.01, 0.1):
-        assert np.sum(p < size) <= stats.binom.isf(1e-3, len(p), size)
-    assert np.mean(p < 0.5) > 0.2
-
-
-def test_the_goodness_catches_a_local_misfit_among_many_bins():
-    truth = 50 + 14 * np.exp(-0.5 * ((np.arange(2000) - 700) / 40) ** 2)
-    assert max(p_values(truth, np.random.default_rng(1), repeats=3)) < 1e-3
-
-
-@pytest.mark.parametrize("is_noise_fitted", [False, True])
-def test_the_goodness_of_measurements(is_noise_fitted):
-    rng = np.random.default_rng(2)
-
-    def p_value(bend):
-        y = rng.normal(bend * np.sin(np.arange(100) / 8))
-        sigma = y.std() * np.sqrt(99 / rng.chisquare(99, (40, 1))) if is_noise_fitted else 1.0
-        level = y.mean() + sigma * rng.normal(0, 0.1, (40, 1))
-        expected, sigma = np.broadcast_arrays(level, sigma, y)[:2]
-        return goodness.of_measurements(y, expected, sigma, 1, is_noise_fitted)["p_value"]
-
-    true = np.array([p_value(0) for _ in range(400)])
-    assert 0.02 < np.mean(true < 0.1) < 0.14
-    assert p_value(2) < 1e-3

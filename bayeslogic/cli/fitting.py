@@ -86,8 +86,12 @@ def fit_file(path: str, recipe: Recipe) -> Fit:
     models = models_of(path, recipe)
 
     from bayeslogic import compare, infer
+    from bayeslogic.results.spectra import GoodnessOfEach
 
     posterior = infer(models[PEAKS], seed=recipe.seed, compress=recipe.compress)
     if NONE not in models:
         return Fit(path, posterior, None)
-    return Fit(path, posterior, compare(models, seed=posterior.seed, compress=recipe.compress))
+    odds = compare(models, seed=posterior.seed, compress=recipe.compress)
+    # One model is printed with one goodness of fit, to the last digit.
+    odds.evidences[PEAKS].goodness = GoodnessOfEach(posterior.spectra)
+    return Fit(path, posterior, odds)

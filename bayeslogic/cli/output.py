@@ -10,11 +10,10 @@ import click
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
 _KEYWORDS = (
-    "calibration|column|decimal|delimiter|detector|encoding|exclude|header|histogram|kind|lower|"
-    "range|sample|sigma|tree|upper|where|x|y"
+    "block|calibration|column|decimal|delimiter|detector|encoding|exclude|header|histogram|kind|"
+    "lower|range|sample|sigma|tree|upper|where|x|y"
 )
 _REWORDINGS = {
-    r"column= \(--column\)": "--column",
     r"sigma='(\d+)'": r"--sigma-column \1",
     r"\bcompress=False": "--no-compress",
     rf"(?<!\S)({_KEYWORDS})=(?=[\d'\"])": r"--\1 ",

@@ -67,6 +67,7 @@ def page(fit: Fit, command: str, figure: bytes) -> str:
     """The report, with ``figure``, a PNG, inside it."""
     title = escape(f"Fit of {Path(fit.file).name}")
     fitted, *odds = (summary._repr_html_() for summary in fit.summaries())
+    verdict = "<br>".join(map(escape, fit.summaries()[-1].verdict.split("\n")))
     sections = {
         "Parameters, priors and checks": fitted,
         "Odds of the peaks against none": "".join(odds),
@@ -85,6 +86,7 @@ def page(fit: Fit, command: str, figure: bytes) -> str:
 </head>
 <body>
 <h1>{title}</h1>
+<p><b>{verdict}</b></p>
 <img alt="The data, the fit and its pulls"
      src="data:image/png;base64,{base64.b64encode(figure).decode()}">
 {body}

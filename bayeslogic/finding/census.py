@@ -77,7 +77,8 @@ def _first(problem: Problem, profile: Profile) -> Chain:
     others = np.array(
         [mixture.quantile(problem, j, 0.5) for j in range(NOISE, len(problem.quantiles))]
     )
-    others[1] = profile.areas.sum() + (not profile.has_dips)
+    if not profile.has_dips:
+        others[1] = profile.areas.sum() + 1
     if problem.has_noise:
         others[0] = mixture.quantile(problem, NOISE, 0.9)
     return jumps.chain_at(problem, others)

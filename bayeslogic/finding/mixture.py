@@ -8,13 +8,14 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+import pymc as pm
 from scipy import special, stats
 
+from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.compiled.native import compiled
-from bayeslogic.models._spectral_priors import FOLDS, Defaults
-from bayeslogic.models.spectral_fit import DEGREES
+from bayeslogic.compiled.values import values_at
+from bayeslogic.models._spectral_priors import DEGREES, WIDTH_SPREAD
 from bayeslogic.spectrum.data import Counts, Measurements
-from bayeslogic.spectrum.noise import noise_ends
 
 SIZE, POSITION, WIDTH, NOISE, BACKGROUND = range(5)
 """The rows of the table of priors. Those of the background's other parameters follow."""
@@ -54,30 +55,26 @@ class Problem(NamedTuple):
 def problem_of(
     data: Counts | Measurements,
     background: str,
-    defaults: Defaults,
+    model: Blueprint,
     expected: float,
     width_spread: float | None,
 ) -> Problem:
+    """``model`` is ``spectral_fit`` with one peak anywhere in the range, and gives the priors."""
     if isinstance(data, Counts):
         axis = axis_of(data.lower, data.upper, data.range, background, is_signed=False)
-        observed, sigma, noise = data.counts, np.empty(0), None
+        observed, sigma = data.counts, np.empty(0)
     else:
         axis = axis_of(data.x, data.x, data.range, background, is_signed=True)
         observed, sigma = data.y, np.ones(len(data)) if data.sigma is None else data.sigma
-        noise = noise_ends(data) if data.sigma is None else None
-    quantiles = _quantiles(axis, defaults, noise or (1.0, 2.0))
-    likeness = (
-        0.0 if width_spread is None else max(0.0, 1 - (width_spread / defaults.width_law[3]) ** 2)
-    )
     return Problem(
         axis,
         observed.copy(),
         sigma.copy(),
-        noise is not None,
-        quantiles,
+        "noise" in model.free,
+        _quantiles(axis, model),
         _LEVELS,
         np.log(expected),
-        likeness,
+        0.0 if width_spread is None else max(0.0, 1 - (width_spread / WIDTH_SPREAD) ** 2),
     )
 
 
@@ -98,33 +95,28 @@ def axis_of(
         start, step = lower - low, upper - lower if is_binned else np.ones(len(lower))
     kind, basis = FALLING, np.array([start, step]) / length
     if background not in ("exponential", "powerlaw"):
-        n, (t, dt) = DEGREES.get(background, 0), basis
+        n, (t, dt) = DEGREES[background], basis
         law = stats.beta(np.arange(1, n + 2)[:, None], np.arange(n + 1, 0, -1)[:, None])
         basis = law.cdf(t + dt) - law.cdf(t) if is_binned else law.pdf(t) * dt
         kind = FLAT if n == 0 else TILTED if is_signed else WEIGHTED
     return Axis(lower.copy(), upper.copy(), is_binned, low, high, kind, np.array(basis, order="C"))
 
 
-def _quantiles(axis: Axis, defaults: Defaults, noise: tuple[float, float]) -> np.ndarray:
-    knee, most = defaults.yield_ends
-    least, widest, median, spread = defaults.width_law
-    ends = np.log([least / median, widest / median]) / spread
-    if defaults.is_signed:
-        size = stats.cauchy.ppf(_LEVELS, scale=defaults.signed_yield_scale)
-        level = stats.norm.ppf(_LEVELS, scale=defaults.background_scale)
-    else:
-        size = knee * np.expm1(_LEVELS * np.log1p(most / knee))
-        level = stats.halfnorm.ppf(_LEVELS, scale=defaults.background_scale)
-    others = {
-        FLAT: [],
-        FALLING: [stats.cauchy.ppf(_LEVELS, scale=FOLDS)],
+def _quantiles(axis: Axis, model: Blueprint) -> np.ndarray:
+    scalars = {name: rv for name, rv in model.free.items() if not rv.ndim}
+    graphs = [pm.icdf(rv, _LEVELS) for rv in scalars.values()]
+    of = {name: each[0] for name, each in zip(scalars, values_at(model, graphs, {}), strict=True)}
+    if "background_rate" in of:
+        others = [of["background_rate"] * (axis.high - axis.low)]
+    elif "background_index" in of:
+        others = [(of["background_index"] - 1) * np.log(axis.high / axis.low)]
+    elif axis.kind == WEIGHTED:
         # Exponential weights, once normalised, are a flat Dirichlet.
-        WEIGHTED: [stats.expon.ppf(_LEVELS)] * len(axis.basis),
-        TILTED: [level] * (len(axis.basis) - 1),
-    }[axis.kind]
-    position = axis.low + (axis.high - axis.low) * _LEVELS
-    width = median * np.exp(spread * stats.truncnorm.ppf(_LEVELS, *ends))
-    return np.array([size, position, width, stats.loguniform.ppf(_LEVELS, *noise), level, *others])
+        others = [stats.expon.ppf(_LEVELS)] * len(axis.basis)
+    else:
+        others = [of[f"background_tilt{i}"] for i in range(1, len(axis.basis))]
+    peak = [of[f"peak1_{name}"] for name in ("yield", "position", "width")]
+    return np.array([*peak, of.get("noise", 1 + _LEVELS), of["background_yield"], *others])
 
 
 @compiled

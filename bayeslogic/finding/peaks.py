@@ -8,17 +8,18 @@ import xarray as xr
 from scipy.optimize import linear_sum_assignment
 
 from bayeslogic import progress
+from bayeslogic.compiled.blueprint import Blueprint
+from bayeslogic.compiled.wording import Wording
 from bayeslogic.errors import ConvergenceError, InputError, TooLargeError, named_choice
 from bayeslogic.finding import mixture
 from bayeslogic.finding.census import Census, Draw, take_census
 from bayeslogic.finding.jumps import MOST_PEAKS
 from bayeslogic.finding.mixture import POSITION, SIZE, WIDTH
 from bayeslogic.inference.options import check_between, chosen_seed
-from bayeslogic.models._spectral_priors import Defaults
-from bayeslogic.models.spectral_fit import BACKGROUNDS, DEGREES
+from bayeslogic.models._spectral_starts import detrended
+from bayeslogic.models.spectral_fit import BACKGROUNDS, spectral_fit
 from bayeslogic.results.peaks import Peaks
 from bayeslogic.results.spectra import StoredSpectrum
-from bayeslogic.shapes import PowerLaw
 from bayeslogic.spectrum import prediction
 from bayeslogic.spectrum.bumps import Profile
 from bayeslogic.spectrum.data import Counts, Events, Measurements
@@ -75,22 +76,21 @@ def find_peaks(
     check_between("precision", precision, 1e-4, 0.2)
     if width_spread is not None:
         check_between("width_spread", width_spread, 0.02, 10)
-    seed, defaults, searched = chosen_seed(seed), Defaults(data), _searched(data, bins)
-    if background == "powerlaw":
-        PowerLaw(0).check_range(*data.range)
-    problem = mixture.problem_of(searched, background, defaults, expected, width_spread)
-    rng = np.random.default_rng(seed)
+    seed, searched = chosen_seed(seed), _searched(data, bins)
+    model = Blueprint.of(spectral_fit(data, [data.range], background=background))
+    problem = mixture.problem_of(searched, background, model, expected, width_spread)
+    profile, rng = Profile.of(detrended(searched, background)), np.random.default_rng(seed)
     with progress.shown():
-        census, is_settled = take_census(problem, Profile.of(searched), precision, rng)
+        census, is_settled = take_census(problem, profile, precision, rng)
     shares, errors = census.shares()
     table = _located(census, int(shares.argmax()))
-    curves = _prediction(data, background, census.draws, table, rng)
+    curves = _prediction(data, background, census.draws, table)
     result = Peaks(
         shares.tolist(),
         errors.tolist(),
         table,
         StoredSpectrum(data, curves),
-        priors=_priors(defaults, background, expected, width_spread),
+        priors=_priors(model, expected, width_spread),
         draws=len(census.draws),
         seed=seed,
     )
@@ -151,42 +151,32 @@ def _overlap(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def _prediction(
-    data: SpectrumData,
-    background: str,
-    draws: list[Draw],
-    table: pd.DataFrame,
-    rng: np.random.Generator,
+    data: SpectrumData, background: str, draws: list[Draw], table: pd.DataFrame
 ) -> xr.Dataset:
-    some, landmarks = draws[:: len(draws) // _CURVES], table[["position", "width"]].to_numpy()
-    is_signed = isinstance(data, Measurements)
+    landmarks, is_signed = table[["position", "width"]].to_numpy(), isinstance(data, Measurements)
 
-    def curves(lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+    def some(count: int) -> list[Draw]:
+        return draws[:: len(draws) // count]
+
+    def curves(lower: np.ndarray, upper: np.ndarray, count: int) -> np.ndarray:
         axis = mixture.axis_of(lower, upper, data.range, background, is_signed)
-        return np.array([mixture.curves(axis, draw.peaks, draw.others[1:]) for draw in some])
+        return np.array([mixture.curves(axis, d.peaks, d.others[1:]) for d in some(count)])
+
+    def expectation(of: Counts | Measurements, count: int) -> list[np.ndarray]:
+        if isinstance(of, Counts):
+            return [curves(of.lower, of.upper, count).sum(axis=1)]
+        expected = curves(of.x, of.x, count).sum(axis=1)
+        noise = [draw.others[:1] for draw in some(count)] if of.sigma is None else of.sigma
+        return [expected, np.broadcast_to(noise, expected.shape)]
 
     x, shown = prediction.grid(data, landmarks), prediction.shown_form(data, landmarks)
-    named = dict(zip(("peaks", "background"), curves(x, x).swapaxes(0, 1), strict=True))
-    if isinstance(shown, Counts):
-        expected, sigmas = curves(shown.lower, shown.upper).sum(axis=1), None
-    else:
-        expected = curves(shown.x, shown.x).sum(axis=1)
-        noise = [draw.others[:1] for draw in some] if shown.sigma is None else shown.sigma
-        sigmas = np.broadcast_to(noise, expected.shape)
-    unknowns = 3 * len(table) + 1 + DEGREES.get(background, background != "flat")
-    bins = prediction.compared(data, shown, expected, sigmas, unknowns, rng)
+    named = dict(zip(("peaks", "background"), curves(x, x, _CURVES).swapaxes(0, 1), strict=True))
+    fit = prediction.goodness_of(data, expectation)
+    bins = prediction.compared(data, shown, expectation(shown, _CURVES), fit)
     return prediction.with_curves(bins, x, named)
 
 
-def _priors(
-    defaults: Defaults, background: str, expected: float, width_spread: float | None
-) -> dict[str, str]:
-    size = "ModifiedJeffreys({:.3g}, {:.3g})".format(*defaults.yield_ends)
-    tie = "" if width_spread is None else f", alike to {width_spread:.0%}"
-    return {
-        "number": f"Poisson({expected:.3g})",
-        "position": "uniform over the range",
-        "width": "BoundedLogNormal({:.3g}, {:.3g}, {:.3g}, {:.3g})".format(*defaults.width_law)
-        + tie,
-        "yield": f"Cauchy(0, {defaults.signed_yield_scale:.3g})" if defaults.is_signed else size,
-        "background": f"{background}, as in spectral_fit",
-    }
+def _priors(model: Blueprint, expected: float, width_spread: float | None) -> dict[str, str]:
+    words = {name.removeprefix("peak1_"): law for name, law in Wording(model).priors().items()}
+    words["width"] += "" if width_spread is None else f", alike to {width_spread:.0%}"
+    return {"number": f"Poisson({expected:.3g})", **words}

@@ -10,7 +10,8 @@ from bayeslogic import progress
 from bayeslogic.errors import InputError
 from bayeslogic.inference.evidence import evidence
 from bayeslogic.inference.options import check_between, chosen_seed
-from bayeslogic.models.spectral_fit import Prior, spectral_fit
+from bayeslogic.models._spectral_parameters import Prior
+from bayeslogic.models.spectral_fit import spectral_fit
 from bayeslogic.results.evidence import Evidence
 from bayeslogic.results.scan import Scan
 from bayeslogic.spectrum.data.ranges import narrow

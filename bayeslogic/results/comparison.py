@@ -19,7 +19,7 @@ from .odds import in_words, strength
 from .posterior import Posterior
 from .saveable import Saveable
 from .sensitivity import Sensitivity
-from .spectra import called, p_in_words
+from .spectra import judged, p_in_words
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -147,7 +147,8 @@ class Comparison(Summarised, Saveable):
             for name in self._ranking()
             for spectrum, fit in self.evidences[name].goodness.items()
         ]
-        verdict = self._verdict()
+        said, alarms = self._judged()
+        verdict = "\n".join([*said, self._verdict()])
         models = {name: {**parts[name], **row} for name, row in table.to_dict("index").items()}
         return Summary(
             verdict,
@@ -159,7 +160,7 @@ class Comparison(Summarised, Saveable):
             [*notes, f"ln Z = best-fit ln L + ln Ockham factor. Seed {self.seed}."],
             table,
             {"verdict": verdict, "seed": int(self.seed), "models": models},
-            self._alarms(),
+            alarms,
         )
 
     def plot(self) -> "Figure":
@@ -209,16 +210,12 @@ class Comparison(Summarised, Saveable):
         header = ("model", "P before", "P after", "ln odds to best", "ln Z", "best-fit ln L")
         return Block((*header, "ln Ockham"), rows)
 
-    def _alarms(self) -> list[str]:
+    def _judged(self) -> tuple[list[str], list[str]]:
+        """Odds only rank the models given, so the best one's goodness of fit comes before them."""
         best = self._ranking()[0]
-        return [
-            f"Even the most probable model, {best!r}, "
-            f"{'does' if fit['verdict'] == 'rejected' else 'may'} not describe "
-            f"{called(name)} ({p_in_words(fit)}). Odds only rank the models given: see the pulls "
-            "of its fit, and add a model with other shapes."
-            for name, fit in self.evidences[best].goodness.items()
-            if fit["verdict"] != "adequate"
-        ]
+        fits = self.evidences[best].goodness
+        even = "even " * any(fit["verdict"] in ("doubtful", "rejected") for fit in fits.values())
+        return judged(fits, f"{even}the most probable model, {best!r},")
 
     def _verdict(self) -> str:
         best, *others = self._ranking()

@@ -69,6 +69,8 @@ class Summary:
 
     Attributes
     ----------
+    verdict
+        The conclusion, after the goodness of fit of each spectrum.
     table
         The numbers at full precision, as a DataFrame.
     """
@@ -80,19 +82,24 @@ class Summary:
     record: Mapping[str, Any]
     alarms: Sequence[str] = ()
 
+    @property
+    def headline(self) -> str:
+        """The verdict, less the lines that are shown as alarms."""
+        return "\n".join(line for line in self.verdict.split("\n") if line not in self.alarms)
+
     def to_dict(self) -> dict[str, Any]:
         """Everything at full precision, as strict JSON takes it: None for NaN and infinities."""
         return _finite(self.record)
 
     def __repr__(self) -> str:
         tables = [block.text() for block in self.blocks if block.rows]
-        parts = ["\n".join([*self.alarms, self.verdict]), *tables, "\n".join(self.notes)]
+        parts = ["\n".join([*self.alarms, self.headline]), *tables, "\n".join(self.notes)]
         return "\n\n".join(filter(None, parts))
 
     def _repr_html_(self) -> str:
         parts = [
             *(f'<p style="{_ALARM}"><b>{escape(alarm)}</b></p>' for alarm in self.alarms),
-            f"<p><b>{escape(self.verdict)}</b></p>",
+            *(f"<p><b>{escape(line)}</b></p>" for line in self.headline.split("\n")),
             *(block.html() for block in self.blocks if block.rows),
             f'<p style="opacity:0.8">{"<br>".join(map(escape, self.notes))}</p>',
         ]

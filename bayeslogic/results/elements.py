@@ -1,8 +1,9 @@
 """Single numbers of a variable: finding them by name, labelling them, and their states."""
 
 import ast
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -92,6 +93,25 @@ def element_names(name: str, variable: Variable) -> dict[tuple[int, ...], str]:
         index: f"{name}[{', '.join(axis[i] for axis, i in zip(keys, index, strict=True))}]"
         for index in np.ndindex(variable.shape)
     }
+
+
+def listed(variables: Mapping[str, Variable]) -> dict[str, Variable]:
+    """Each number once: a vector that is labelled with other variables' names gives way to them.
+
+    They take its prior, each with its own element of any list in it.
+    """
+    shown = dict(variables)
+    for name, vector in variables.items():
+        members = labels(vector, 0) if len(vector.shape) == 1 else []
+        if members and all(m in variables and not variables[m].prior for m in members):
+            del shown[name]
+            for i, member in enumerate(members):
+                shown[member] = replace(variables[member], prior=_element_of(vector.prior, i))
+    return shown
+
+
+def _element_of(prior: str, index: int) -> str:
+    return re.sub(r"\[(.*?)\]", lambda found: found[1].split(", ")[index], prior)
 
 
 def state_chances(

@@ -26,7 +26,8 @@ class Evidence(Summarised, Saveable):
     max_log_likelihood
         The log likelihood of the best fit.
     goodness
-        Of the fit to each spectrum, by name: ``p_value``, ``deviance``, ``dof`` and ``verdict``.
+        Of the fit to each spectrum, by name: ``p_value``, ``deviance``, ``dof``, the
+        ``statistic`` that decided, and the ``verdict``.
     """
 
     log_z: float
@@ -54,10 +55,13 @@ class Evidence(Summarised, Saveable):
             split = f"{self.max_log_likelihood:.2f}, ln Ockham factor {self.log_ockham:z.2f}"
             notes.insert(0, f"Best-fit ln likelihood {split}.")
         numbers, (said, alarms) = self.numbers(), judged(self.goodness)
+        said.append(
+            f"ln Z = {log_number(self.log_z, self.error)} ({self.method}, seed {self.seed})"
+        )
         return Summary(
-            f"ln Z = {log_number(self.log_z, self.error)} ({self.method}, seed {self.seed})",
+            "\n".join(said),
             [Block(("variable", "prior"), list(self.priors.items()))],
-            [*said, *notes],
+            notes,
             pd.DataFrame([numbers], dtype=float),
             {
                 **numbers,

@@ -67,15 +67,18 @@ class Peaks(Summarised, Saveable):
         numbers = sorted({0, *range(max(seen[0] - 1, 0), len(self.shares))})
         peaks = [(str(i), *_cells(row)) for i, row in self.table.iterrows()]
         found = {0: "no peak", 1: "1 peak"}.get(self.count, f"{self.count} peaks")
-        return Summary(
+        said.append(
             f"Most probably {found}: probability {self._probability(self.count)} "
-            f"({self.draws} draws, seed {self.seed}).",
+            f"({self.draws} draws, seed {self.seed})."
+        )
+        return Summary(
+            "\n".join(said),
             [
                 Block(("peaks", "probability"), [(str(n), self._probability(n)) for n in numbers]),
                 Block(("peak", "probability", *_QUANTITIES), peaks),
                 Block(("variable", "prior"), list(self.priors.items())),
             ],
-            [f"Data: {repr(self.spectrum.data).strip('<>')}.", *said],
+            [f"Data: {repr(self.spectrum.data).strip('<>')}."],
             self.table,
             {
                 "count": self.count,

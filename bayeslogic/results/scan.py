@@ -81,15 +81,18 @@ class Scan(Summarised, Saveable):
             for a, b, log, error, _ in tops.nlargest(_MOST_PLACES, "log_odds").to_numpy()
         ]
         span = f"{table.lower.min():.6g} to {table.upper.max():.6g} {self.unit}".strip()
-        said, alarms = judged(self.goodness)
-        return Summary(
+        said, alarms = judged(self.goodness, "the model with the line at its best place")
+        said.append(
             f"A line anywhere from {span} is {verdict(log_odds)}: odds {in_words(log_odds)} "
-            f"(ln odds {log_number(log_odds, log_odds.error)}, seed {self.seed}).",
+            f"(ln odds {log_number(log_odds, log_odds.error)}, seed {self.seed})."
+        )
+        return Summary(
+            "\n".join(said),
             [
                 Block(("best places", "local odds", "ln odds"), rows),
                 Block(("variable", "prior"), list(self.priors.items())),
             ],
-            [*said, _LOCAL_ODDS],
+            [_LOCAL_ODDS],
             table,
             {
                 "log_odds": float(log_odds),

@@ -37,8 +37,8 @@ class FittedSpectrum(Protocol):
         """The Events, Counts or Measurements."""
 
     @property
-    def goodness(self) -> Mapping[str, float]:
-        """The ``p_value``, ``deviance`` and ``dof`` of ``predict``."""
+    def goodness(self) -> Mapping[str, Any]:
+        """The ``p_value``, ``deviance`` and ``dof``; in words, ``statistic``, ``empty_margins``."""
 
     @property
     def pressed(self) -> Mapping[str, float]:
@@ -55,6 +55,5 @@ class FittedSpectrum(Protocol):
         ``expected``                 (sample, bin)             the prediction of ``observed``
         ============================ ========================= ==================================
 
-        Its attributes are ``kind`` ("events", "counts" or "measurements"), ``p_value`` (the
-        posterior-predictive goodness of fit), ``deviance`` and ``dof``.
+        Its attributes are ``kind`` ("events", "counts" or "measurements") and ``goodness``.
         """

@@ -1,5 +1,6 @@
 """What a fitted spectrum says: how good the fit is, and which events are signal."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -24,7 +25,7 @@ class StoredSpectrum:
     pressed: Mapping[str, float] = field(default_factory=dict)
 
     @property
-    def goodness(self) -> Mapping[str, float]:
+    def goodness(self) -> Mapping[str, Any]:
         """The goodness of fit, as it was stored."""
         return self.prediction.attrs
 
@@ -56,11 +57,13 @@ def choose_spectrum(spectra: Mapping[str, FittedSpectrum], name: str | None) -> 
 
 
 def goodness(spectrum: FittedSpectrum) -> dict[str, Any]:
-    """The goodness of fit, with its verdict: "adequate", "doubtful" or "rejected"."""
-    numbers = {name: float(spectrum.goodness[name]) for name in ("p_value", "deviance", "dof")}
+    """The goodness of fit, with its verdict: "adequate", "doubtful", "rejected" or "untested"."""
+    fit = spectrum.goodness
+    numbers = {name: float(fit[name]) for name in ("p_value", "deviance", "dof")}
+    words = {name: str(fit[name]) for name in ("statistic", "empty_margins") if name in fit}
     p = numbers["p_value"]
     verdict = "rejected" if p < REJECTED else "adequate" if p >= DOUBTFUL else "doubtful"
-    return {**numbers, "verdict": verdict}
+    return {**numbers, **words, "verdict": "untested" if math.isnan(p) else verdict}
 
 
 class GoodnessOfEach(Mapping[str, Mapping[str, Any]]):
@@ -82,12 +85,20 @@ class GoodnessOfEach(Mapping[str, Mapping[str, Any]]):
         return dict, (dict(self),)
 
 
-def judged(fits: Mapping[str, Mapping[str, Any]]) -> tuple[list[str], list[str]]:
-    """The goodness of each spectrum in words: of those that are adequate, and of the others."""
-    said: tuple[list[str], list[str]] = [], []
+def judged(
+    fits: Mapping[str, Mapping[str, Any]], model: str = "the model"
+) -> tuple[list[str], list[str]]:
+    """The lines with which a verdict begins, and those of them that are alarms."""
+    lines, alarms = [], []
     for name, fit in fits.items():
-        said[fit["verdict"] != "adequate"].append(_goodness_in_words(name, fit))
-    return said
+        sentence = _goodness_in_words(name, fit, model)
+        lines.append(sentence[0].upper() + sentence[1:])
+        if fit["verdict"] in ("doubtful", "rejected"):
+            alarms.append(lines[-1])
+        if margins := fit.get("empty_margins"):
+            lines.append(margins)
+            alarms.append(margins)
+    return lines, alarms
 
 
 def pressed_in_words(label: str, end: float) -> str:
@@ -106,17 +117,22 @@ def called(name: str) -> str:
 
 def p_in_words(fit: Mapping[str, Any]) -> str:
     """The p-value of a goodness of fit, as far as it can be trusted."""
+    if fit["verdict"] == "untested":
+        return "no degrees of freedom"
     return f"p = {fit['p_value']:.2g}" if fit["p_value"] >= REJECTED else f"p < {REJECTED}"
 
 
-def _goodness_in_words(name: str, fit: Mapping[str, Any]) -> str:
+def _goodness_in_words(name: str, fit: Mapping[str, Any], model: str) -> str:
+    # A saved result may hold the deviance alone.
     deviance = f"deviance {fit['deviance']:.1f} for {fit['dof']:.0f} degrees of freedom"
-    figures = f"{p_in_words(fit)}, {deviance}"
+    subject = f"{called(name)} ({p_in_words(fit)}; {fit.get('statistic', deviance)})"
     return {
-        "adequate": f"The model describes {called(name)} ({figures}).",
-        "doubtful": f"The fit to the spectrum {name!r} is doubtful ({figures}). See its pulls.",
-        "rejected": f"The model does not describe {called(name)} ({figures}). The numbers "
-        "below assume that it does: see the pulls in plot(), and try other shapes.",
+        "adequate": f"{model} describes {subject}.",
+        "doubtful": f"{model} may not describe {subject}: the fit is doubtful. See its pulls.",
+        "rejected": f"{model} does not describe {subject}. The numbers below assume that it does: "
+        "see the pulls of the fit, and try other shapes.",
+        "untested": f"{model} cannot be tested on {called(name)}: too few degrees of freedom are "
+        "left. Widen the range, or fix some parameters.",
     }[fit["verdict"]]
 
 

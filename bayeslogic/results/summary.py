@@ -11,7 +11,7 @@ from .belief import Variable
 from .digits import aligned, percent
 from .display import Block, Summary, check_notes, log_number
 from .draws import is_split
-from .elements import element_names, state_chances
+from .elements import element_names, listed, state_chances
 from .estimates import probability
 from .posterior import Posterior
 from .spectra import called, goodness, judged, pressed_in_words
@@ -31,13 +31,14 @@ def summarise(posterior: Posterior, prob: float) -> Summary:
     parameters: dict[str, dict[str, Any]] = {}
     numbers: list[_Row] = []
     chances: list[_Row] = []
-    for name, variable in posterior.variables.items():
+    for name, variable in listed(posterior.variables).items():
         own = _estimates(posterior, name, variable, prob)
         states = list(_state_rows(posterior, name, variable, own))
         rows = states or [_number_row(label, each) for label, each in own.items()]
         shown = _abridged(rows, _MOST_PER_VARIABLE)
         block = chances if states else numbers
-        block += [(*row, "" if i else variable.prior or "derived") for i, row in enumerate(shown)]
+        prior = "fixed" if _is_fixed(variable) else variable.prior or "derived"
+        block += [(*row, "" if i else prior) for i, row in enumerate(shown)]
         parameters |= own
     spectra = posterior.spectra.items()
     fits = {name: goodness(each) | {"at_edge": dict(each.pressed)} for name, each in spectra}
@@ -57,6 +58,10 @@ def summarise(posterior: Posterior, prob: float) -> Summary:
     )
 
 
+def _is_fixed(variable: Variable) -> bool:
+    return variable.prior.startswith("fixed at ")
+
+
 def _estimates(
     posterior: Posterior, name: str, variable: Variable, prob: float
 ) -> dict[str, dict[str, Any]]:
@@ -65,9 +70,9 @@ def _estimates(
         return {label: {} for label in labels.values()}
     low, high = intervals.equal_tailed(posterior.marginals, name, prob)
     median = posterior.marginals.quantiles(name, [0.5])[0]
-    columns = np.stack(
-        [*posterior.marginals.moments(name), low, median, high], axis=-1, dtype=float
-    )
+    # A mean of equal numbers has rounding errors, which would pass for their uncertainty.
+    mean, sd = (median, 0 * median) if _is_fixed(variable) else posterior.marginals.moments(name)
+    columns = np.stack([mean, sd, low, median, high], axis=-1, dtype=float)
     return {
         text: dict(zip(_COLUMNS, columns[i].tolist(), strict=True)) for i, text in labels.items()
     }
@@ -98,6 +103,8 @@ def _state_rows(
 
 def _number_row(label: str, estimate: dict[str, float]) -> _Row:
     low, high, sd = estimate["lower"], estimate["upper"], estimate["sd"]
+    if sd == 0:
+        return (label, f"{estimate['mean']:.15g}", "", "", "")
     # A heavy tail inflates the standard deviation, which would round the interval away.
     scale = min(sd, (high - low) / 2) if high > low else sd
     return (label, *aligned([estimate["mean"], sd, low, high], scale))

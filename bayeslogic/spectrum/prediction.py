@@ -1,7 +1,8 @@
 """What a posterior predicts for a spectrum: curves, bin contents and a goodness of fit."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property, partial
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -11,7 +12,7 @@ from pytensor.tensor import TensorVariable
 
 from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.compiled.values import values_at
-from bayeslogic.spectrum import accuracy, edges, goodness
+from bayeslogic.spectrum import accuracy, edges, goodness, margins
 from bayeslogic.spectrum.data import Counts, Events, Measurements
 from bayeslogic.spectrum.intensity import as_input
 from bayeslogic.spectrum.rounding import histogram
@@ -19,13 +20,17 @@ from bayeslogic.spectrum.spectrum import Spectrum, SpectrumData, spectra_of
 
 USUAL_BINS = 150
 """Of very many events, unless a peak is narrower than they are."""
+_MOST_BINS = 1000
 _SAMPLES = 200
 _CURVE_NUMBERS = 8_000_000
 _BIN_NUMBERS = 700_000
 _EDGE_SAMPLES = 2000
 
+type Expectation = Callable[[Counts | Measurements, int], list[np.ndarray]]
+"""Rows of what so many posterior draws expect of some data; for measurements, also of sigma."""
+
 # Binning ten million events takes as long as fitting them, and their models mostly bin them alike.
-_last_histogram: WeakKeyDictionary[Events, tuple[int, Counts]] = WeakKeyDictionary()
+_histograms: WeakKeyDictionary[Events, dict[int, Counts]] = WeakKeyDictionary()
 
 
 class Prediction:
@@ -35,7 +40,7 @@ class Prediction:
         self, spectrum: Spectrum, blueprint: Blueprint, draws: Mapping[str, np.ndarray], seed: int
     ) -> None:
         self.data = spectrum.data
-        self._spectrum, self._blueprint, self._draws, self._seed = spectrum, blueprint, draws, seed
+        self._spectrum, self._blueprint, self._draws = spectrum, blueprint, draws
         if spectrum.doubts:
             errors = self._at_draws(spectrum.doubts, accuracy.DRAWS)
             accuracy.check(spectrum.name, errors, "posterior")
@@ -64,9 +69,9 @@ class Prediction:
             np.median(self._at_draws(graphs), axis=1).reshape(-1, 2) if graphs else np.empty((0, 2))
         )
 
-    @property
-    def goodness(self) -> Mapping[str, float]:
-        return self._compared.attrs
+    @cached_property
+    def goodness(self) -> Mapping[str, Any]:
+        return goodness_of(self.data, self._expectation)
 
     @cached_property
     def pressed(self) -> Mapping[str, float]:
@@ -81,25 +86,21 @@ class Prediction:
         affordable = min(_CURVE_NUMBERS // in_curves, _BIN_NUMBERS // max(in_bins, 1))
         return int(np.clip(affordable, 40, _SAMPLES))
 
-    @cached_property
-    def _compared(self) -> xr.Dataset:
-        intensity, count = self._spectrum.intensity, self._count
-        unknowns = sum(self._draws[name][0, 0].size for name in self._blueprint.free)
-        shown, sigmas = shown_form(self.data, self._landmarks), None
-        if isinstance(shown, Counts):
-            [expected] = self._at_draws([intensity.in_bins(shown.lower, shown.upper)], count)
-        else:
-            sigma = pt.broadcast_to(self._spectrum.sigma, (len(shown),))
-            expected, sigmas = self._at_draws([intensity.density(as_input(shown.x)), sigma], count)
-        rng = np.random.default_rng(self._seed)
-        return compared(self.data, shown, expected, sigmas, unknowns, rng)
+    def _expectation(self, data: Counts | Measurements, count: int) -> list[np.ndarray]:
+        intensity = self._spectrum.intensity
+        if isinstance(data, Counts):
+            return self._at_draws([intensity.in_bins(data.lower, data.upper)], count)
+        sigma = pt.broadcast_to(self._spectrum.sigma, (len(data),))
+        return self._at_draws([intensity.density(as_input(data.x)), sigma], count)
 
     @cached_property
     def _default(self) -> xr.Dataset:
         intensity, points = self._spectrum.intensity, as_input(self._grid)
         graphs = {label: intensity.density(points, label) for label in intensity.components}
         curves = self._at_draws(list(graphs.values()), self._count)
-        return with_curves(self._compared, self._grid, dict(zip(graphs, curves, strict=True)))
+        shown = shown_form(self.data, self._landmarks)
+        bins = compared(self.data, shown, self._expectation(shown, self._count), self.goodness)
+        return with_curves(bins, self._grid, dict(zip(graphs, curves, strict=True)))
 
     @cached_property
     def _grid(self) -> np.ndarray:
@@ -126,24 +127,29 @@ def _counted(data: Counts, expected: np.ndarray) -> dict[str, tuple]:
     return {n: ("bin", v) for n, v in columns.items()} | {"expected": (("sample", "bin"), expected)}
 
 
-def compared(
-    data: SpectrumData,
-    shown: Counts | Measurements,
-    expected: np.ndarray,
-    sigmas: np.ndarray | None,
-    unknowns: int,
-    rng: np.random.Generator,
-) -> xr.Dataset:
-    """A prediction without its curves, from rows of what is expected of ``shown``."""
-    if isinstance(shown, Counts):
-        bins = _counted(shown, expected)
-        fit = goodness.of_counts(shown.counts, expected, unknowns, rng)
+def goodness_of(data: SpectrumData, expectation: Expectation) -> dict[str, Any]:
+    """The goodness of fit. Events are binned by their number alone, alike for all their models."""
+    if isinstance(data, Events):
+        tested = _binned(data, int(np.clip(len(data) / 20, _usual_bins(data), _MOST_BINS)))
     else:
-        assert sigmas is not None
+        tested = data
+    rows = expectation(tested, int(np.clip(_BIN_NUMBERS // len(tested), 40, 1000)))
+    if isinstance(tested, Measurements):
+        return goodness.of_measurements(tested.y, *rows)
+    return goodness.of_counts(tested.counts, *rows) | margins.empty(data, tested, *rows)
+
+
+def compared(
+    data: SpectrumData, shown: Counts | Measurements, rows: list[np.ndarray], fit: Mapping[str, Any]
+) -> xr.Dataset:
+    """A prediction without its curves, from the ``Expectation`` of ``shown`` and the goodness."""
+    if isinstance(shown, Counts):
+        bins = _counted(shown, *rows)
+    else:
+        expected, sigmas = rows
         columns = {"lower": shown.x, "upper": shown.x, "observed": shown.y, "sigma": sigmas.mean(0)}
         bins = {name: ("bin", values) for name, values in columns.items()}
         bins["expected"] = (("sample", "bin"), expected)
-        fit = goodness.of_measurements(shown.y, expected, sigmas, unknowns, shown.sigma is None)
     return xr.Dataset(bins, attrs={"kind": type(data).__name__.lower(), **fit})
 
 
@@ -164,15 +170,20 @@ def shown_form(data: SpectrumData, landmarks: np.ndarray) -> Counts | Measuremen
     """Events get more bins if they are more, and enough for the narrowest peak if they can."""
     if not isinstance(data, Events):
         return data
-    usual = 2.5 * len(data) ** (1 / 3) + 10
     for_peaks = np.ptp(data.range) / landmarks[:, 1].min(initial=np.inf)
-    bins = int(max(min(usual, USUAL_BINS), min(for_peaks, len(data) / 20, 1000)))
-    known, counts = _last_histogram.get(data, (0, None))
-    if counts is None or known != bins:
-        keep_histogram(data, bins, counts := histogram(data, bins))
-    return counts
+    return _binned(data, int(max(_usual_bins(data), min(for_peaks, len(data) / 20, _MOST_BINS))))
+
+
+def _usual_bins(events: Events) -> float:
+    return min(2.5 * len(events) ** (1 / 3) + 10, USUAL_BINS)
+
+
+def _binned(events: Events, bins: int) -> Counts:
+    if bins not in _histograms.get(events, {}):
+        keep_histogram(events, bins, histogram(events, bins))
+    return _histograms[events][bins]
 
 
 def keep_histogram(events: Events, bins: int, counts: Counts) -> None:
     """Spare predictions a pass over the events: ``counts`` is ``histogram(events, bins)``."""
-    _last_histogram[events] = bins, counts
+    _histograms.setdefault(events, {})[bins] = counts
