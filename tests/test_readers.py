@@ -129,6 +129,8 @@ def test_a_text_need_only_be_in_one_of_many_files(write):
 def test_a_no_break_space_is_no_separator(write):
     with pytest.raises(bl.DataError, match=r"line 3 .* thousands"):
         bl.read_counts(write("E;n\n980,5;971\n981,5;1\xa0004\n982,5;1\xa0010\n"))
+    with pytest.raises(bl.DataError, match="thousands"):
+        bl.read_measurements(write("1 000,5\t2 971\n1 001,5\t2 004\n"), 0, 1)
 
 
 @pytest.mark.parametrize("ending", ["root", "parquet", "npy", "csv.gz", "spe", "n42", "xlsx"])

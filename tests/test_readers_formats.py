@@ -115,7 +115,7 @@ def test_several_spectra_in_one_file(write):
         (jcamp("6A@abc\n1ABCTB"), "starts at 12"),
         (jcamp("1ABC"), "announces 10 points, but has 3"),
         (jcamp("1As99999999999"), "has more"),
-        (jcamp("1AB?CBA@abc"), "point 2 .* nan"),
+        (jcamp("1AB?CBA@abc"), "point 2 .* no value"),
         (jcamp("1,5", form="PEAK TABLE=(XY..XY)"), "Peak tables"),
     ],
 )

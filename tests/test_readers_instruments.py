@@ -102,6 +102,7 @@ def test_a_spe_file_in_any_encoding_is_whole_or_refused(tmp_path, encoding):
         ("$MCA_CAL:\n3\n5600 3 0 keV\n", [5600, 5603], "keV"),
         ("$ENER_FIT:\n0 3\n$MCA_CAL:\n3\n0 0 0\n", [0, 3], "keV"),
         ("$MCA_CAL:\n2\n1 4\n$ENER_FIT:\n0 3\n", [1, 5], "keV"),
+        ("$ENER_FIT:\n\n$MCA_CAL:\n2\n1,5 2,5keV\n", [1.5, 4], "keV"),
         ("$ENER_DATA:\n2\n10 35\n100 305\n", [5, 8], "keV"),
         ("$ENER_FIT:\n0 0\n$ENER_DATA:\n0\n", [0, 1], ""),
     ],
@@ -242,3 +243,18 @@ def test_public_oddities(public_data):
     assert bl.read_counts(public_data / "gamma/digibase_nai_badcal.spe").range == (-0.5, 1023.5)
     with pytest.raises(bl.DataError, match="8 detectors"):
         bl.read_counts(public_data / "gamma/background_20100317.n42")
+
+
+def test_other_xml(write):
+    counts = [int(count) for count in np.tile(COUNTS, 4)]
+    points = (
+        "<channelA>0</channelA><energyA>10</energyA><channelB>100</channelB><energyB>210</energyB>"
+    )
+    labzy = (
+        f"<nanoMCA><spectrum>{listed('data', counts)}</spectrum><time><real>100</real>"
+        f"<live>90</live></time><calibration>{points}</calibration></nanoMCA>"
+    )
+    data = read_spectrum(write(labzy))
+    assert (data.counts.tolist(), data.range, data.live_time) == (counts, (9, 1033), 90)
+    with pytest.raises(bl.DataError, match=r"No spectrum .* as XML"):
+        read_spectrum(write("<html><body>\n1\n2\n3\n</body></html>"))

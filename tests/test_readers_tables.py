@@ -37,9 +37,10 @@ def pieces(request, monkeypatch):
         f"E n\n{scan(100, 30)}# again\n{scan(100, 9)}",
         f"E,n\n{scan(100, 30, 1, ',')}E,n\n{scan(100, 9, 1, ',')}",
         f"Scan 1\n\nE n\n{scan(100, 30)}\nScan 2\n\nE n\n{scan(130, 9)}",
+        f"Sample A,\nE,n\n{scan(100, 30, 1, ',')},\nSample B,\nE,n\n{scan(130, 9, 1, ',')}",
         f"a b c\n{scan(100, 30, 1, ' 1 ')}\nE n\n{scan(130, 9)}",
     ],
-    ids=range(10),
+    ids=range(11),
 )
 @pytest.mark.usefixtures("pieces")
 def test_separate_tables_are_listed_and_never_joined(write, content):
@@ -133,6 +134,10 @@ def test_one_table_with_gaps(write, content):
 def test_names_are_found(write, heading, separator, unit):
     data = bl.read_measurements(write(heading + scan(1, 5, 1, separator)), "energy", "signal")
     assert (data.label, data.unit, data.y.tolist()) == ("Energy", unit, [0, 7, 3, 10, 6])
+
+
+def test_names_that_look_like_units_still_find_their_columns(write):
+    assert len(bl.read_measurements(write(f"# my data\n# M T\n{scan(1, 5)}"), "M", "T")) == 5
 
 
 def test_values_may_be_missing_outside_the_range(write):

@@ -135,8 +135,7 @@ def _parts_tables(
     if any(has_content(line) and line.count('"') % 2 for line in after.gap):
         return False  # The rest of a quoted cell.
     runs_on = leap is not None and leap <= _MOST_STEPS_SKIPPED
-    width = _width(below)
-    lines = [x for x in _text(after.gap) if x in heading or not _is_row(x, delimiter, width)]
+    lines = [x for x in _text(after.gap) if not _is_row(x, delimiter, below[0])]
     new = [line for line in lines if line not in heading]
     if any(has_content(line) and line in heading for line in lines):
         return bool(new) or not runs_on
@@ -184,13 +183,11 @@ def _number(cell: str) -> float:
     return value if abs(value) < 1e300 else np.nan
 
 
-def _is_row(line: str, delimiter: str, width: int) -> bool:
-    """Whether a line is a damaged row, or one that was made a comment."""
+def _is_row(line: str, delimiter: str, other: list[str]) -> bool:
+    """Whether a line is a row like ``other``, with values missing or made a comment."""
     cells = split(line.lstrip("# "), delimiter)
-    numbers = sum(not cell or is_value(cell) for cell in cells)
-    # Spaces also part the words of a title such as "Scan 2".
-    least = 0 if has_content(line) and delimiter != " " else width / 2
-    return len(cells) == width and numbers > least
+    pairs = zip(cells, other, strict=False)
+    return len(cells) == len(other) and all(not a or is_value(a) for a, b in pairs if is_number(b))
 
 
 def _cells(lines: list[str], delimiter: str) -> list[list[str]]:

@@ -104,6 +104,7 @@ def _can_cast(cells: pa.Array, kind: pa.DataType) -> bool:
 
 def _bad_cell(table: Table, column: int, row: int, cell: object, way_out: str) -> DataError:
     found = "is empty" if cell in (None, "") else f"holds {repr(cell)[:60]}"
+    found = "has no value" if found == "holds nan" else found
     return DataError(
         f"Column {table.title(column)!r} needs finite numbers, but on "
         f"{table.place(row)} it {found}. {way_out}"

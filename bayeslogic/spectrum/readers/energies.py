@@ -1,6 +1,7 @@
 """The energy scale in a multichannel analyser's file, by the convention of its format."""
 
 import re
+import string
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ type Scale = tuple[np.ndarray, str] | None
 # spectrum URI that derives from it, channel 0 spans 0 to 1.
 _FIRST_CENTRE = {"Cnf": 1.0, "N42_2012": 0.5, "Uri": 0.5}
 _POINTS_FOR_A_PARABOLA = 5
-_UNITS = {"ev": "eV", "kev": "keV", "mev": "MeV"}
+_UNITS = {"": "keV", "ev": "eV", "kev": "keV", "mev": "MeV"}
 # The library drops some calibrations without a word, such as those with a large offset.
 _STATED = re.compile(
     r"<(?:\w+:)?(?:CoefficientValues|EnergyBoundaryValues|Coefficient|energyB)>([^<]*)"
@@ -36,8 +37,9 @@ def energy_scale(
     record, *others = records
     if any(other.channelEnergies() != record.channelEnergies() for other in others):
         raise _unusable(path, "it differs between the samples")
-    # Deviation pairs, and the calibrations of several records, are known only to the library.
-    is_plain = not np.any(_deviations(record, channels)) and b"$ENDRECORD" not in content
+    # Deviation pairs, lists of edges and the scales of several records are left to the library.
+    is_listed = record.energyCalibrationModel().name == "LowerChannelEdge"
+    is_plain = not (is_listed or np.any(_deviations(record, channels)) or b"$ENDRECORD" in content)
     if parser in _FROM_TEXT and is_plain:
         scale = _FROM_TEXT[parser](path, content.decode("latin-1"), channels)
     elif parser == "Chn" or (parser == "Spc" and content.startswith(b"\x01")):
@@ -118,19 +120,27 @@ def _spe(path: Path, text: str, channels: np.ndarray) -> Scale:
     for name in ("MCA_CAL", "ENER_FIT", "ENER_DATA_X", "ENER_DATA", "ENER_TABLE"):
         if not (section := re.search(rf"(?i)\${name}:([^$]*)", text)):
             continue
-        unit = re.search(r"(?i)\b[km]?ev\b|(?<=\d)[km]?ev\b", section[1])
-        values = listed_numbers(
-            path, section[1][: unit.start() if unit else None].replace(",", ".")
-        )
+        numbers, unit = _without_unit(section[1])
+        values = _with_any_decimal_mark(path, numbers)
         # All but $ENER_FIT start with the number of their entries.
         count, values = (2, values) if name == "ENER_FIT" else (sum(values[:1]), values[1:])
-        if len(values) < count or not section[1].strip():
+        if len(values) < count if numbers.strip() else section.end() == len(text):
             raise cut_off(path, f"its ${name} is incomplete")
         if name in ("MCA_CAL", "ENER_FIT") and _is_set(values):
-            return Polynomial(values)(channels), _UNITS[unit[0].lower() if unit else "kev"]
+            return Polynomial(values)(channels), unit
         if name not in ("MCA_CAL", "ENER_FIT") and values[1::2].any():
             return _through(path, values.reshape(-1, 2), channels), "keV"
     return None
+
+
+def _without_unit(text: str) -> tuple[str, str]:
+    numbers = text.rstrip(string.whitespace + "\0\x1a").rstrip(string.ascii_letters)
+    unit = text[len(numbers) :].strip(string.whitespace + "\0\x1a")
+    return numbers, _UNITS.get(unit.lower(), unit)
+
+
+def _with_any_decimal_mark(path: Path, text: str) -> np.ndarray:
+    return listed_numbers(path, text if "." in text else text.replace(",", "."))
 
 
 def _amptek(path: Path, text: str, channels: np.ndarray) -> Scale:
@@ -138,7 +148,7 @@ def _amptek(path: Path, text: str, channels: np.ndarray) -> Scale:
     section = re.search(r"<<CALIBRATION>>\s+LABEL -(.*)([^<]*)", text)
     if not (section and section[2].strip()):
         return None
-    points, label = listed_numbers(path, section[2].replace(",", ".")), section[1].strip()
+    points, label = _with_any_decimal_mark(path, section[2]), section[1].strip()
     edges = _through(path, points.reshape(-1, 2), channels)
     return edges, "keV" if label in ("", "Channel") else label
 

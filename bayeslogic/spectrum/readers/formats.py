@@ -37,8 +37,8 @@ TEXT = Format("text table")
 PARQUET = Format("Parquet", rb"PAR1[\0-\x1f]", ".parquet .pq")
 NUMPY = Format("NumPy", rb"\x93NUMPY", ".npy")
 ROOT = Format("ROOT", rb"root\0", ".root")
-EMSA = Format("EMSA/MAS", r"(?i)^\W*#FORMAT\W*:\W*[EM]+SA|^\W*#XPERCHAN\b")
-JCAMP = Format("JCAMP-DX", r"(?i)^\W*##(JCAMP[-_ ]?DX|XYDATA|XYPOINTS) *=")
+EMSA = Format("EMSA/MAS", r'(?i)^[ \t"]*#(FORMAT[ \t]*:[ \t]*[EM]+SA|XPERCHAN\b)')
+JCAMP = Format("JCAMP-DX", r'(?i)^[ \t"]*##(JCAMP[-_ ]?DX|XYDATA|XYPOINTS) *=')
 
 _XML = r"\A\s*<(\?xml|!--|[A-Za-z][^<>]*>\s*<[A-Za-z!])"
 SPE = Format("Spe", r"(?i)^[ \t]*\$(SPEC_ID|MEAS_TIM|DATA):", ".spe", "SpeIaea")
@@ -66,7 +66,6 @@ _READ = [
     Format("TRACS mps", None, ".mps", "TracsMps"),
     *(EMSA, JCAMP, N42, RADIACODE, XML, SPE, MCA, PHD, TKA, LSRM),
     Format("ASCII Spc", r"^SpectrumText *:", "", "Spc"),
-    Format("Bridgeport JSON", r'\A\s*\{(?s:.*)"(histo|fpga_ctrl|bank_0)"', "", "Json"),
     Format("RadiaCode spectrogram", r"\ASpectrogram:.*\tTime", "", "RadiaCode"),
     Format("spectrum URI", r"(?i)\A\s*(raddata|interspec)://", "", "Uri"),
     Format("portal monitor daily", r"^G[BS],(\w+,){100}", "", "SPMDailyFile"),
@@ -103,7 +102,9 @@ def identify(path: Path) -> Format:
     """The format of a file. One that is known but cannot be read is refused by its name."""
     with reading(path):
         raw = first_bytes(path, _HEAD_BYTES)
-    text, formats = decoded(raw), [*_READ, *_NOT_READ]
+    # Binary formats come first, since they may hold text of any kind.
+    formats = sorted([*_READ, *_NOT_READ], key=lambda each: not isinstance(each.signature, bytes))
+    text = decoded(raw)
     found = [each for each in formats if each.fits(raw, text)]
     # A TKA file is a bare column of numbers, of which the first two are times.
     is_table = re.search(r"\d", text) and not _CONTROL.search(text.rstrip("\0"))

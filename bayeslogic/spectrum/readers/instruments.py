@@ -38,11 +38,9 @@ def read_instrument(
         # RadiaCode files have one time, from which the library would guess another.
         times = (each.realTime() if parser == "RadiaCode" else each.liveTime() for each in records)
         live_time = sum(times) or None
-        is_guessed = parser == "Json" or re.search("Default.*assumed", str(file.parseWarnings()))
-        if in_channels or is_guessed:
-            scale = None
-        else:
-            scale = energy_scale(path, parser, content, records, channels)
+        is_assumed = re.search("Default.*assumed", str(file.parseWarnings()))
+        is_scaled = not (in_channels or is_assumed)
+        scale = energy_scale(path, parser, content, records, channels) if is_scaled else None
     if scale is None:
         return Binned(counts, channels, "Channel", "", live_time)
     return Binned(counts, scale[0], "Energy", scale[1], live_time)

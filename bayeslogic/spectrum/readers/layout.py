@@ -16,6 +16,7 @@ DELIMITERS = ("\t", ";", ",", "|", " ")
 # Spreadsheets' errors, such as #N/A and #DIV/0!, start like comments but stand for values.
 SPREADSHEET_ERROR = r"\s*#(N/A|NAME\?|[A-Z/0]+!)"
 _NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?([\d.,]*\d\.?([eE][-+]?\d+)?|inf(inity)?)", re.I)
+_SPACED = re.compile(r"[-+]?[1-9]\d{0,2}(\s\d{3})+([.,]\d+)?")
 _MOST_UNNAMED_WIDTH = 8
 MOST_COLUMNS = 20_000
 
@@ -69,6 +70,7 @@ def find_rows(
     content = [i for i, line in enumerate(lines) if has_content(line) and i >= (header or 0)]
     typical = [lines[i] for i in content if re.search(r"\d", lines[i])]
     typical = typical[len(typical) // 2 :][-100:]
+    delimiter = delimiter or _beside_groups(typical)
     delimiter = delimiter or max(DELIMITERS, key=lambda each: _score(typical, each, decimal))
     rows = {i: split(lines[i], delimiter) for i in content}
     samples = [split(line, delimiter) for line in typical]
@@ -126,6 +128,18 @@ def is_value(cell: str) -> bool:
     return is_number(cell) or cell in MISSING[1:] or bool(re.match(SPREADSHEET_ERROR, cell))
 
 
+def _beside_groups(lines: list[str]) -> str | None:
+    """The separator between numbers such as 1 204,5, whose spaces and commas separate nothing."""
+    for delimiter in "\t;":
+        if lines and all(delimiter in line for line in lines):
+            cells = [
+                cell for line in lines for cell in split(line, delimiter) if not is_number(cell)
+            ]
+            if cells and all(map(_SPACED.fullmatch, cells)):
+                return delimiter
+    return None
+
+
 def _score(lines: list[str], delimiter: str, decimal: str | None) -> tuple[float, int]:
     """The best separator leaves the largest share of numbers, then the most."""
     numbers = [is_number(cell) for line in lines for cell in split(line, delimiter) if cell]
@@ -137,7 +151,8 @@ def _first_row(rows: dict[int, Row], samples: list[Row]) -> tuple[int, int]:
     samples = [row for row in samples if any(map(is_number, row))]
     if not samples:
         raise DataError(
-            "it has no rows of numbers in its first lines. Check that it is a text table with data"
+            "it has no rows of numbers in its first lines. Check that it is a text table of plain "
+            "numbers, without units or thousands separators"
         )
     width = statistics.mode(map(len, samples))
     patterns = (tuple(map(is_number, row)) for row in samples if len(row) == width)

@@ -79,7 +79,7 @@ class Table(ABC):
         A name's unit and letter case may be left out, if no other column then fits.
         """
         if isinstance(column, str):
-            for spelling in (str, folded, lambda name: folded(label_and_unit(name)[0])):
+            for spelling in (str, folded, _folded_label, _folded_unit):
                 wanted = column if spelling is str else folded(column)
                 found = [i for i, name in enumerate(self.names) if spelling(name) == wanted]
                 if len(found) > 1:
@@ -98,6 +98,15 @@ class Table(ABC):
 def folded(text: str) -> str:
     """``text`` without differences of letter case, character width and spacing."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("_", " ").split())
+
+
+def _folded_label(name: str) -> str:
+    return folded(label_and_unit(name)[0])
+
+
+def _folded_unit(name: str) -> str:
+    """Below a title, names such as ``keV counts`` pass for a row of units."""
+    return folded(label_and_unit(name)[1] or name)
 
 
 def heading(label: str, unit: str) -> str:
