@@ -92,7 +92,8 @@ def _points(path: Path, fields: dict[str, str]) -> tuple[np.ndarray, np.ndarray]
         )
     y, line_starts = _ordinates(path, data, points)
     _check_count(path, points, len(y))
-    x = np.linspace(*(stated_number(path, fields, key) for key in ("FIRSTX", "LASTX")), points)
+    first, last = (stated_number(path, fields, key) for key in ("FIRSTX", "LASTX"))
+    x = np.linspace(first, last, points)
     # Lines start with a rounded x, and some programs give that of the neighbouring point.
     tolerance = 2 * np.ptp(x) / points + abs(factor)
     for index, start in line_starts.items():
