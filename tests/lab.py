@@ -31,6 +31,10 @@ def server(folder):
     settings = folder / ".JUPYTER_CONFIG_DIR/lab/user-settings/@jupyterlab/apputils-extension"
     settings.mkdir(parents=True)
     (settings / "notification.jupyterlab-settings").write_text('{"fetchNews": "false"}')
+    # Tests look at cells that are not in view.
+    settings = settings.with_name("notebook-extension")
+    settings.mkdir()
+    (settings / "tracker.jupyterlab-settings").write_text('{"windowingMode": "none"}')
     options = [
         "--no-browser",
         "--allow-root",
@@ -85,18 +89,27 @@ def notebook(folder, cells, chromium, height=1250):
     assert not [url for url in asked if not url.startswith(local)]
 
 
-def run_cell(page, index):
-    """Run a cell to its end, and give its outputs."""
-    is_fine = page.evaluate(
+def start_cell(page, index):
+    """Set a cell running, and do not wait for it."""
+    page.evaluate(
         """index => {
             jupyterapp.shell.currentWidget.content.activeCellIndex = index;
-            return jupyterapp.commands.execute("notebook:run-cell");
+            window.running = jupyterapp.commands.execute("notebook:run-cell");
         }""",
         index,
     )
-    outputs = page.locator(".jp-CodeCell").nth(index).locator(".jp-OutputArea")
-    assert is_fine, outputs.inner_text()
+    return page.locator(".jp-CodeCell").nth(index).locator(".jp-OutputArea")
+
+
+def run_cell(page, index):
+    """Run a cell to its end, and give its outputs."""
+    outputs = start_cell(page, index)
+    assert page.evaluate("running"), outputs.inner_text()
     return outputs
+
+
+def restart_kernel(page):
+    page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel().then(() => null)")
 
 
 def set_theme(page, name):

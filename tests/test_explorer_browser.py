@@ -24,13 +24,44 @@ explorer""",
 assert fit.summary().table.equals(explorer.result.summary().table)
 mean = fit.summary().blocks[1].rows[0][1]
 print(mean, repr(odds.log_odds("all peaks", "without peak1")), sep=";")""",
-    "import bayeslogic as bl\nbl.explore(bl.models.diagnostic_test, prevalence=(1e-4, 0.5))",
+    """import bayeslogic as bl
+def shifted(prevalence=0.001, shift=0.0, sensitivity=0.95):
+    return bl.models.diagnostic_test(prevalence + shift, sensitivity)
+test = bl.explore(shifted, prevalence=(0, 1), shift=(-1, 2), sensitivity=(1e-3, 1))
+test""",
+    "test.state.set(sensitivity=0.91234567)",
+    "print(dict(test.state.settings))",
+    f"""import os, time, bayeslogic as bl
+def wait_for(name):
+    while not os.path.exists(name):
+        time.sleep(0.05)
+    os.remove(name)
+typed = bl.explore({str(SPECTRUM)!r}, range=(100, 160), peaks=[125], seed=1)
+typed""",
+    """print("busy", flush=True)
+wait_for("go")
+typed.state.set_range((105, 150))
+typed.state.toggle_peak(140)
+typed.state.toggle_peak(140)
+typed.state.wait()
+print("fitted")""",
+    "print(typed.state.settings.choice)",
+    """import os, time
+print("busy", flush=True)
+while not os.path.exists("free"):
+    time.sleep(0.05)""",
 ]
+SLIDERS, SET, SETTINGS, TYPED, REFIT, CHOICE, BUSY = range(2, 9)
 
 
 @pytest.fixture(scope="module")
-def page(tmp_path_factory):
-    with lab.notebook(tmp_path_factory.mktemp("lab"), CELLS, CHROMIUM) as page:
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("lab")
+
+
+@pytest.fixture(scope="module")
+def page(folder):
+    with lab.notebook(folder, CELLS, CHROMIUM) as page:
         yield page
 
 
@@ -48,13 +79,31 @@ def place(widget, share):
 
 
 def enter(widget, label, text):
-    widget.get_by_label(label, exact=True).fill(text)
-    widget.get_by_label(label, exact=True).press("Enter")
+    box(widget, label).fill(text)
+    box(widget, label).press("Enter")
+
+
+def box(widget, label):
+    return widget.get_by_role("textbox", name=label, exact=True)
+
+
+def chance(prevalence, sensitivity=0.95):
+    return f"{prevalence * sensitivity / (prevalence * sensitivity + (1 - prevalence) * 0.02):.3g}"
+
+
+def expect_current(widget):
+    expect(widget.locator(".bl-badge")).to_have_text("Up to date")
+
+
+def expect_waiting(widget):
+    expect(widget.locator(".bl-badge")).to_have_text("Waiting for the kernel")
+    expect(widget.locator(".bl-stale .bl-chart")).to_have_count(1)
+    expect(widget.locator(".bl-result:not(.bl-stale)")).to_have_count(0)
 
 
 def test_from_a_click_to_the_odds_and_to_code_that_gives_the_same_numbers(page):
     widget = lab.run_cell(page, 0).locator(".bl-explorer")
-    expect(widget).to_contain_text("Up to date")
+    expect_current(widget)
     photograph(widget, "start")
     widget.get_by_role("button", name="Pin this fit").click()
 
@@ -71,7 +120,7 @@ def test_from_a_click_to_the_odds_and_to_code_that_gives_the_same_numbers(page):
     page.mouse.move(*place(widget, 45 / 60), steps=5)
     page.mouse.up()
     expect(widget).to_contain_text("100 to 160, is other data")
-    expect(widget).to_contain_text("Up to date")
+    expect_current(widget)
     ends = widget.get_by_label("Range").input_value().split(",")
     assert [float(end) for end in ends] == pytest.approx([110, 145], abs=0.2)
     assert "," not in widget.get_by_label("Peaks").input_value(), "a drag is not a click"
@@ -82,7 +131,7 @@ def test_from_a_click_to_the_odds_and_to_code_that_gives_the_same_numbers(page):
     photograph(widget, "priors")
     enter(widget, "Peaks", "120:130")
     expect(widget.get_by_role("alert")).to_have_count(0)
-    expect(widget).to_contain_text("Up to date")
+    expect_current(widget)
     widget.get_by_role("tab", name="Code").click()
     photograph(widget, "code")
     widget.get_by_role("tab", name="Parameters").click()
@@ -106,13 +155,70 @@ def test_from_a_click_to_the_odds_and_to_code_that_gives_the_same_numbers(page):
     expect(widget).not_to_contain_text("odds that it is there")
 
 
-def test_a_slider_redraws_the_posterior(page):
-    widget = lab.run_cell(page, 2).locator(".bl-explorer")
-    expect(widget.locator(".bl-chart")).to_contain_text("0.0454")
-    readout = widget.locator(".widget-readout")
-    readout.fill("0.1")
-    readout.press("Enter")
-    by_hand = 0.1 * 0.95 / (0.1 * 0.95 + 0.9 * 0.02)
-    expect(widget.locator(".bl-chart")).to_contain_text(f"{by_hand:.3f}")
+def test_no_fit_that_arrives_disturbs_typing(page, folder):
+    widget = lab.run_cell(page, TYPED).locator(".bl-explorer")
+    expect_current(widget)
+    widget.get_by_role("tab", name="Priors").click()
+    printed = lab.start_cell(page, REFIT)
+    expect(printed).to_contain_text("busy")
+    box(widget, "peak1_width").press_sequentially("1.")
+    (folder / "go").touch()
+    expect(printed).to_contain_text("fitted")
+    expect(box(widget, "Range")).to_have_value("105, 150")
+    expect_current(widget)
+    page.keyboard.type("104\n")
+    expect(widget.locator("pre")).to_contain_text("'peak1_width': 1.104")
+
+    enter(widget, "peak1_width", "Uniform(1, 1)")
+    expect(widget.get_by_role("alert")).to_contain_text("peak1_width")
+    expect(box(widget, "peak1_width")).to_have_value("Uniform(1, 1)")
+    expect_current(widget)
+    photograph(widget, "refused")
+    page.keyboard.press("Tab")
+    expect(box(widget, "peak1_width")).to_have_value("1.104")
+
+    enter(widget, "peak1_width", "1")
+    expect(widget.locator("pre")).to_contain_text("'peak1_width': 1.0")
+    page.keyboard.type(".5")
+    page.keyboard.press("Tab")
+    expect(lab.run_cell(page, CHOICE)).to_contain_text("peak1_width = 1.5")
+
+
+def test_a_slider_changes_only_when_it_is_touched(page):
+    widget = lab.run_cell(page, SLIDERS).locator(".bl-explorer")
+    expect(widget.locator(".bl-chart")).to_contain_text(chance(0.001))
+    lab.run_cell(page, SET)
+    expect(box(widget, "sensitivity")).to_have_value("0.91234567")
+    for control in widget.locator("input").all():
+        control.focus()
+    settings = "{'prevalence': 0.001, 'shift': 0.0, 'sensitivity': 0.91234567}"
+    expect(lab.run_cell(page, SETTINGS)).to_contain_text(settings)
+
+    enter(widget, "prevalence", "0.1")
+    expect(widget.locator(".bl-chart")).to_contain_text(chance(0.1, 0.91234567))
+    widget.get_by_role("slider", name="shift").press("ArrowRight")
+    expect(widget.locator(".bl-chart")).to_contain_text(chance(0.11, 0.91234567))
     expect(widget.locator(".bl-stale")).to_have_count(0)
     photograph(widget, "slider")
+    widget.get_by_role("slider", name="shift").press("ArrowLeft")
+    expect(lab.run_cell(page, SETTINGS)).to_contain_text(settings.replace("0.001", "0.1"))
+
+
+def test_results_fade_without_the_kernel(page, folder):
+    widget = lab.run_cell(page, SLIDERS).locator(".bl-explorer")
+    expect_current(widget)
+    expect(lab.start_cell(page, BUSY)).to_contain_text("busy")
+    widget.get_by_role("slider", name="prevalence").click()
+    expect_waiting(widget)
+    photograph(widget, "waiting")
+    moved = float(box(widget, "prevalence").input_value())
+    assert moved == pytest.approx(0.5, abs=0.05)
+    (folder / "free").touch()
+    expect_current(widget)
+    expect(widget.locator(".bl-chart")).to_contain_text(chance(moved))
+
+    lab.restart_kernel(page)
+    expect_waiting(widget)
+    widget.get_by_role("slider", name="prevalence").press("End")
+    expect(box(widget, "prevalence")).to_have_value("1")
+    expect_waiting(widget)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pymc as pm
 
 from bayeslogic.errors import BayesLogicError
+from bayeslogic.explorer.checksum import check_explored as check_explored
 from bayeslogic.explorer.factory import FactoryState
 from bayeslogic.explorer.spectrum import SpectrumState
 from bayeslogic.spectrum.spectrum import SpectrumData

@@ -5,10 +5,13 @@ import keyword
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-_ASSIGNED = ("bl", "pm", "model", "fit", "odds", "pinned")
+import numpy as np
+
+_ASSIGNED = ("bl", "pm", "model", "fit", "odds", "pinned", "read_spectrum", "check_explored")
 _IMPORTS = {
     "bl.": "import bayeslogic as bl",
     ": pm.": "import pymc as pm",
+    "check_explored(": "from bayeslogic.explorer import check_explored",
     "= read_spectrum(": "from bayeslogic.spectrum.readers import read_spectrum",
 }
 
@@ -25,10 +28,21 @@ def name_of(value: object, variables: Mapping[str, object]) -> str | None:
 
 def literal(value: object) -> str | None:
     """Python for a plain value, or None if it is not one."""
+    value = value.item() if isinstance(value, np.number) else value
     with suppress(ValueError, SyntaxError, TypeError):
         if ast.literal_eval(repr(value)) == value:
             return repr(value)
     return None
+
+
+def expression(role: str, value: object, variables: Mapping[str, object]) -> str:
+    """Python for a value, or its variable. If it has neither, a name for the user to define."""
+    return literal(value) or name_of(value, variables) or f"the_{role}_given_to_explore"
+
+
+def keywords(values: Mapping[str, object], variables: Mapping[str, object]) -> list[str]:
+    """The keyword arguments of a call."""
+    return [f"{name}={expression(name, value, variables)}" for name, value in values.items()]
 
 
 def script(lines: Sequence[str]) -> str:

@@ -4,15 +4,19 @@ import copy
 import os
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
+from pytensor.tensor import TensorVariable
 
 from bayeslogic.errors import InputError, unknown_name
 from bayeslogic.explorer import script
-from bayeslogic.explorer.choice import Interval
+from bayeslogic.explorer.checksum import checksum
+from bayeslogic.explorer.choice import Defaults
+from bayeslogic.explorer.peak import Interval
 from bayeslogic.models._spectral_starts import profile_of
+from bayeslogic.models.spectral_fit import spectral_fit
 from bayeslogic.results.evidence import Evidence
 from bayeslogic.spectrum.data import Counts, Events
 from bayeslogic.spectrum.data.ranges import as_intervals
@@ -40,6 +44,7 @@ class Selection:
     whole: SpectrumData
     range: Interval | None
     sketch: SpectrumData
+    defaults: Defaults
     evidences: dict[Hashable, Evidence] = field(default_factory=dict)
     """Those of the latest models of these data."""
 
@@ -75,7 +80,7 @@ class Selection:
 
 
 class Source:
-    """Data or their file, with the ``lines`` of a script that bind them to ``name``."""
+    """Data or their file, with the ``lines`` of a script that bind ``name`` and check it."""
 
     def __init__(
         self,
@@ -84,17 +89,19 @@ class Source:
         variables: Mapping[str, object],
     ) -> None:
         if isinstance(subject, str | os.PathLike):
-            given = [repr(os.fspath(subject)), *(f"{k}={v!r}" for k, v in reading.items())]
+            given = [repr(os.fspath(subject)), *script.keywords(reading, variables)]
             self.whole, self.name = read_spectrum(subject, **reading), "data"
             self.lines = [f"data = read_spectrum({', '.join(given)})"]
-            return
-        check_data(subject)
-        if reading:
-            valid = "range", "peaks", "shape", "background", "priors", "seed"
-            raise unknown_name("option", next(iter(reading)), valid)
-        name = script.name_of(subject, variables)
-        self.whole, self.name = subject, name or "data"
-        self.lines = [] if name else ["# data is the spectrum that was given to bl.explore."]
+        else:
+            check_data(subject)
+            if reading:
+                valid = "range", "peaks", "shape", "background", "priors", "seed"
+                raise unknown_name("option", next(iter(reading)), valid)
+            name = script.name_of(subject, variables)
+            self.whole, self.name = subject, name or "data"
+            self.lines = [] if name else ["# First set data to the explorer's state.data."]
+        self.lines.append(f"check_explored({self.name}, {checksum(self.whole)!r})")
+        self._defaults = lru_cache(self._default)
 
     def select(self, range: Interval | None) -> Selection:
         if range is not None:
@@ -106,8 +113,11 @@ class Source:
                 )
             range = low, high
         if isinstance(self.whole, Events) and len(self.whole) > MANY_EVENTS:
-            return Selection(self.whole, range, self._binned(self.whole, range))
-        return Selection(self.whole, range, _restricted(self.whole, range))
+            return Selection(self.whole, range, self._binned(self.whole, range), self._defaults)
+        return Selection(self.whole, range, _restricted(self.whole, range), self._defaults)
+
+    def _default(self, range: Interval, shape: str, role: str) -> TensorVariable:
+        return spectral_fit(self.whole.restrict(range), [range], shape)[f"peak1_{role}"]
 
     def _binned(self, events: Events, range: Interval | None) -> Counts:
         # A sample is enough to lay the bins out, and the sorted values count themselves.

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -9,13 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from bayeslogic.errors import named_choice, unknown_name
+from bayeslogic.errors import InputError, named_choice, unknown_name
 from bayeslogic.explorer import script
-from bayeslogic.explorer.choice import Choice, Interval, Peak, Where
+from bayeslogic.explorer.choice import Choice
+from bayeslogic.explorer.peak import Interval, Peak, Where
 from bayeslogic.explorer.priors import Prior
 from bayeslogic.explorer.selection import Source
 from bayeslogic.explorer.settings import Pin, Settings
-from bayeslogic.explorer.state import Shown, Snapshot, State, Step
+from bayeslogic.explorer.state import Shown, Snapshot, State, Step, Weighed, outcome
 from bayeslogic.inference.compare import comparison
 from bayeslogic.inference.infer import infer
 from bayeslogic.inference.preview import preview
@@ -29,6 +31,8 @@ PRECISION = 0.03
 """Of each ln Z. A few per cent in the odds is finer than anyone reads them while clicking."""
 _NEAR = 0.015
 """A click within this share of the range from a peak's mark removes it."""
+_SLACK = 0.01
+"""By this share of the range, a click may miss its line."""
 
 
 class SpectrumState(State[Settings]):
@@ -56,11 +60,19 @@ class SpectrumState(State[Settings]):
             named_choice("shape", shape, SHAPES),
             named_choice("background", background, BACKGROUNDS),
         )
-        choice = Choice(tuple(map(Peak, _checked(peaks, selection.sketch))), *kinds)
+        choice = Choice(tuple(_placed(peaks, selection.sketch.range)), *kinds)
         for name, prior in (priors or {}).items():
             choice = choice.with_prior(name, Prior.of(prior))
-        self._pins_made = 0
-        super().__init__(_valid(Settings(selection, choice)), seed)
+        settings = _valid(Settings(selection, choice.seen_in(selection.sketch.range)))
+        for name in priors or {}:
+            _check_parameter(name, settings)
+        self._made: Counter[str] = Counter()
+        super().__init__(settings, seed)
+
+    @property
+    def data(self) -> SpectrumData:
+        """All the data that are explored, whatever the range."""
+        return self._source.whole
 
     @property
     def odds(self) -> Comparison | None:
@@ -69,14 +81,21 @@ class SpectrumState(State[Settings]):
 
     @property
     def pinned(self) -> Comparison | None:
-        """The pinned models of the current range, if there are two or more. It waits."""
-        return self._awaited("pinned")
+        """The pinned models of the current range, if there are two or more. It waits.
+
+        One that was refused is left out. If that leaves no two, its refusal is raised.
+        """
+        weighed = self._awaited("pinned")
+        if weighed and not weighed.comparison:
+            raise next(iter(weighed.refusals.values()))
+        return weighed and weighed.comparison
 
     def set_range(self, range: Interval | None) -> None:
         """Fit this part of the data, or with None, all of it."""
         selection = self._source.select(range)
         if selection.range != self.settings.selection.range:
-            self._change(selection=selection)
+            chosen = self.settings.chosen.seen_in(selection.sketch.range)
+            self._change(selection=selection, chosen=chosen)
 
     def widen(self) -> None:
         """Make the range three times as wide, as far as the data reach."""
@@ -90,46 +109,48 @@ class SpectrumState(State[Settings]):
 
     def toggle_peak(self, x: float) -> None:
         """Remove the peak whose mark is at ``x``, or else add one there."""
-        peaks, reach = self.settings.choice.peaks, _NEAR * np.ptp(self.settings.sketch.range)
+        peaks, span = self._peaks, self.settings.sketch.range
+        length = span[1] - span[0]
         nearest = min(peaks, key=lambda peak: abs(peak.centre - x), default=None)
-        if nearest and abs(nearest.centre - x) <= reach:
-            self._choose(peaks=tuple(peak for peak in peaks if peak is not nearest))
+        if nearest and abs(nearest.centre - x) <= _NEAR * length:
+            self._put([peak for peak in peaks if peak is not nearest])
         else:
-            self._choose(peaks=(*peaks, *map(Peak, _checked([x], self.settings.sketch))))
+            self._put([*peaks, replace(_placed([x], span)[0], slack=_SLACK * length)])
 
     def set_peaks(self, peaks: Sequence[Where]) -> None:
         """Replace the peaks in the range. One that stays, or that alone moves, keeps its priors."""
-        wheres, old = _checked(peaks, self.settings.sketch), self.settings.choice.peaks
-        priors = {peak.where: peak.priors for peak in old}
-        gone, new = [w for w in priors if w not in wheres], [w for w in wheres if w not in priors]
+        wanted, gone, new = _placed(peaks, self.settings.sketch.range), self._peaks, []
+        for index, peak in enumerate(wanted):
+            if same := [each for each in gone if each.where == peak.where]:
+                wanted[index] = same[0]
+                gone.remove(same[0])
+            else:
+                new.append(index)
         if len(gone) == len(new) == 1:
-            priors[new[0]] = priors[gone[0]]
-        self._choose(peaks=tuple(Peak(where, priors.get(where, {})) for where in wheres))
+            wanted[new[0]] = replace(wanted[new[0]], priors=gone[0].priors)
+        self._put(wanted)
 
     def set_shape(self, shape: str) -> None:
-        """Change the peaks' shape, and forget the priors of parameters that it lacks."""
-        shape = named_choice("shape", shape, SHAPES)
-        names = ("yield", "position", *SHAPES[shape][1])
-        peaks = tuple(
-            Peak(peak.where, {k: v for k, v in peak.priors.items() if k in names})
-            for peak in self.settings.chosen.peaks
-        )
-        self._change(chosen=replace(self.settings.chosen, shape=shape, peaks=peaks))
+        """Change the peaks' shape. The priors of parameters that it lacks are set aside."""
+        self._choose(shape=named_choice("shape", shape, SHAPES))
 
     def set_background(self, background: str) -> None:
         """Change the background's shape, and forget the priors of parameters that it lacks."""
         bare = replace(self.settings.choice, others={})
         bare = replace(bare, background=named_choice("background", background, BACKGROUNDS))
-        names = bare.model(self.settings.sketch).named_vars
+        names = bare.model(self.settings.sketch, self.settings.selection.defaults).named_vars
         others = {k: v for k, v in self.settings.choice.others.items() if k in names}
         self._choose(background=bare.background, others=others)
 
     def set_prior(self, name: str, prior: object) -> None:
         """Replace a prior by a number, a pair, or text such as "Normal(0, 1)"; None restores it."""
-        if name not in self.settings.parameters:
-            raise unknown_name("parameter", name, self.settings.parameters)
-        choice = self.settings.choice.with_prior(name, None if prior is None else Prior.of(prior))
-        self._choose(peaks=choice.peaks, others=choice.others)
+        _check_parameter(name, self.settings)
+        try:
+            given = None if prior is None else Prior.of(prior)
+        except InputError as error:
+            raise InputError(f"The prior of {name!r}: {error}") from None
+        choice = replace(self.settings.chosen, peaks=tuple(self._peaks)).with_prior(name, given)
+        self._put(choice.peaks, others=choice.others)
 
     def pin(self) -> str:
         """Keep the current model for comparison, and give its name."""
@@ -137,11 +158,11 @@ class SpectrumState(State[Settings]):
         for name, choice in now.comparable.items():
             if choice == now.choice:
                 return name
-        self._pins_made += 1
-        name = f"fit {self._pins_made}"
-        pin = Pin(now.choice, now.selection.range, now.sketch.intervals.tolist())
-        self._change(pins={**now.pins, name: pin})
-        return name
+        if isinstance(refusal := self.snapshot.fit, Exception):
+            raise InputError(f"There is no fit to pin. {refusal}")
+        return self._keep(
+            "fit", Pin(now.choice, now.selection.range, now.sketch.intervals.tolist())
+        )
 
     def unpin(self, name: str) -> None:
         """Forget a pinned model."""
@@ -149,27 +170,44 @@ class SpectrumState(State[Settings]):
         self._change(pins={k: pin for k, pin in self.settings.pins.items() if pin is not gone})
 
     def restore(self, name: str) -> None:
-        """Go back to a pinned model and its range."""
-        pin = self._pin(name)
-        self._change(selection=self._source.select(pin.range), chosen=pin.choice)
+        """Go back to a pinned model and its range. The peaks outside that range stay.
 
-    @property
-    def code(self) -> str:
-        now, data, lines = self.settings, self._source.name, list(self._source.lines)
+        If that replaces anything that is not pinned, the present settings become a draft.
+        """
+        pin, now = self._pin(name), self.settings
+        selection = self._source.select(pin.range)
+        span = selection.sketch.range
+        inside, outside = (_peaks_in(now.chosen, span, side) for side in (True, False))
+        # A draft also holds peaks outside its range. Those that are still there may be newer.
+        places = [peak.where for peak in outside]
+        own = [peak for peak in pin.choice.peaks if peak.where not in places]
+        changes = {"selection": selection, "chosen": replace(pin.choice, peaks=(*own, *outside))}
+        replaced = replace(now.chosen, peaks=tuple(inside))
+        if any(each.choice.includes(replaced) for each in now.pins.values()):
+            self._change(**changes)
+        else:
+            draft = Pin(now.chosen, now.selection.range, now.sketch.intervals.tolist(), True)
+            self._keep("draft", draft, **changes)
+
+    def code_of(self, snapshot: Snapshot[Settings]) -> str:
+        now, data, lines = snapshot.settings, self._source.name, list(self._source.lines)
         if now.selection.range is not None:
             data = f"{self._source.name}_in_range"
             lines.append(f"{data} = {self._source.name}.restrict({now.selection.range})")
-        lines += [f"model = {now.choice.source(data)}", f"fit = bl.infer(model, seed={self.seed})"]
+        given = data, now.sketch.range, self._source.name
+        lines.append(f"model = {now.choice.source(*given)}")
+        lines.append(f"fit = bl.infer(model, seed={self.seed})")
 
         def compared(target: str, first: list[str], models: Mapping[str, Choice]) -> list[str]:
-            rows = [f"    {n!r}: {choice.source(data, '    ')}," for n, choice in models.items()]
+            rows = [f"    {n!r}: {choice.source(*given, '    ')}," for n, choice in models.items()]
             last = f"}}, precision={PRECISION}, seed={self.seed})"
             return [f"{target} = bl.compare({{", *first, *rows, last]
 
         if now.rivals:
             lines += compared("odds", [f"    {ALL_PEAKS!r}: model,"], now.rivals)
-        if len(now.comparable) > 1:
-            lines += compared("pinned", [], now.comparable)
+        refused = snapshot.pinned.refusals if isinstance(snapshot.pinned, Weighed) else {}
+        if len(pins := {n: c for n, c in now.comparable.items() if n not in refused}) > 1:
+            lines += compared("pinned", [], pins)
         return script.script([*lines, "fit.summary()"])
 
     def _steps(self, settings: Settings) -> Iterator[tuple[str, Step]]:
@@ -188,28 +226,56 @@ class SpectrumState(State[Settings]):
         if settings.rivals:
             yield "odds", odds
         if len(settings.comparable) > 1:
-            yield "pinned", partial(self._weighed, settings, settings.comparable)
+            yield "pinned", partial(self._weighed_pins, settings)
+
+    def _weighed_pins(self, settings: Settings) -> Weighed:
+        pins = settings.comparable
+        if not isinstance(found := outcome(partial(self._weighed, settings, pins)), Exception):
+            return Weighed(found, {})
+        # One at a time, to learn which are refused. The others keep their odds.
+        kept, refusals, last = {}, {}, None
+        for name, choice in pins.items():
+            found = outcome(partial(self._weighed, settings, {**kept, name: choice}))
+            if isinstance(found, Exception):
+                refusals[name] = found
+            else:
+                kept[name], last = choice, found
+        return Weighed(last if len(kept) > 1 else None, refusals)
 
     def _weighed(self, settings: Settings, choices: Mapping[str, Choice]) -> Comparison:
         """What ``compare`` gives, without weighing again a model that a change has left alone."""
         selection = settings.selection
+        given = selection.data, selection.defaults
         # A model's place in a comparison sets its seed, and so the last digits of its evidence.
         keys = {name: (place, repr(each)) for place, (name, each) in enumerate(choices.items())}
         known = {name: e for name, key in keys.items() if (e := selection.evidences.get(key))}
         models = {
-            name: settings.model if each == settings.choice else each.model(selection.data)
+            name: settings.model if each == settings.choice else each.model(*given)
             for name, each in choices.items()
         }
         found = comparison(models, None, PRECISION, self.seed, compress=True, known=known)
         selection.remember({keys[name]: each for name, each in found.evidences.items()})
         return found
 
+    @property
+    def _peaks(self) -> list[Peak]:
+        """Those in the range, with all the priors that they remember."""
+        return _peaks_in(self.settings.chosen, self.settings.sketch.range)
+
+    def _put(self, peaks: Sequence[Peak], **changes: Any) -> None:
+        """Replace the peaks in the range, and go on remembering those outside."""
+        span = self.settings.sketch.range
+        outside = _peaks_in(self.settings.chosen, span, False)
+        self._choose(peaks=(*(peak.seen_in(span) for peak in peaks), *outside), **changes)
+
     def _choose(self, **changes: Any) -> None:
-        """Change what is fitted, and go on remembering the peaks outside the range."""
-        now = self.settings
-        if "peaks" in changes:
-            changes["peaks"] += tuple(p for p in now.chosen.peaks if p not in now.choice.peaks)
-        self._change(chosen=replace(now.chosen, **changes))
+        self._change(chosen=replace(self.settings.chosen, **changes))
+
+    def _keep(self, kind: str, pin: Pin, **changes: Any) -> str:
+        name = f"{kind} {self._made[kind] + 1}"
+        self._change(pins={**self.settings.pins, name: pin}, **changes)
+        self._made[kind] += 1
+        return name
 
     def _change(self, **changes: Any) -> None:
         """Apply valid changes, keeping the results that they leave true."""
@@ -234,6 +300,16 @@ def _valid(settings: Settings) -> Settings:
     return settings
 
 
-def _checked(peaks: Sequence[Where], data: SpectrumData) -> list[Where]:
-    peak_windows(peaks, data.range)
-    return [(float(x[0]), float(x[1])) if len(x) > 1 else float(x[0]) for x in map(np.ravel, peaks)]
+def _check_parameter(name: str, settings: Settings) -> None:
+    if name not in settings.parameters:
+        raise unknown_name("parameter", name, settings.parameters)
+
+
+def _peaks_in(choice: Choice, range: Interval, is_inside: bool = True) -> list[Peak]:
+    return [peak for peak in choice.peaks if peak.lies_in(range) == is_inside]
+
+
+def _placed(peaks: Sequence[Where], range: Interval) -> list[Peak]:
+    peak_windows(peaks, range)
+    ends = [np.ravel(peak).astype(float).tolist() for peak in peaks]
+    return [Peak((x[0], x[1]) if len(x) > 1 else x[0], home=range) for x in ends]

@@ -3,7 +3,7 @@
 import logging
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -36,6 +36,14 @@ class Shown:
 
 
 @dataclass(frozen=True)
+class Weighed:
+    """The comparison of those models that have an evidence, and the refusals of the others."""
+
+    comparison: Comparison | None
+    refusals: Mapping[str, Exception]
+
+
+@dataclass(frozen=True)
 class Snapshot[S]:
     """Settings, and only such results as belong to them.
 
@@ -46,7 +54,8 @@ class Snapshot[S]:
     preview: Shown | Exception | None = None
     fit: Shown | Exception | None = None
     odds: Comparison | Exception | None = None
-    pinned: Comparison | Exception | None = None
+    pinned: Weighed | Exception | None = None
+    checksum: str | Exception | None = None
     stage: str = ""
     is_done: bool = False
 
@@ -83,15 +92,24 @@ class State[S](ABC):
         return self._awaited("fit").posterior
 
     @property
-    @abstractmethod
     def code(self) -> str:
-        """A script that reproduces the results."""
+        """A script that reproduces the results, and refuses any other data."""
+        with self.lock:
+            return str(self.lock.wait_for(lambda: self.code_of(self.snapshot)))
+
+    @abstractmethod
+    def code_of(self, snapshot: Snapshot[S]) -> str | None:
+        """The script for a snapshot, or None if it cannot be written yet."""
 
     def wait(self) -> Snapshot[S]:
         """The snapshot, once all the work on it is done."""
         with self.lock:
             self.lock.wait_for(lambda: self.snapshot.is_done)
             return self.snapshot
+
+    def return_to(self, snapshot: Snapshot[S]) -> None:
+        """Take up earlier settings again, with what was known for them."""
+        self._request(replace(snapshot, stage="", is_done=False))
 
     @abstractmethod
     def _steps(self, settings: S) -> Iterator[tuple[str, Step]]:
@@ -154,11 +172,12 @@ class State[S](ABC):
         steps = {name: step for name, step in self._steps(settings) if not getattr(start, name)}
         with progress.listening(listen):
             for number, (field, step) in enumerate(steps.items(), 1):
-                publish(**{field: _outcome(step)}, stage="", is_done=number == len(steps))
-        publish(is_done=True)
+                publish(**{field: outcome(step)}, stage="", is_done=number == len(steps))
+        publish(stage="", is_done=True)
 
 
-def _outcome(step: Step) -> Any:
+def outcome(step: Step) -> Any:
+    """What a step returns or raises."""
     try:
         return step()
     except BayesLogicError as refusal:

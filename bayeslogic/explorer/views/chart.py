@@ -1,4 +1,4 @@
-"""A plotly.js chart whose whole figure is one synced value.
+"""Pieces of the figures that chart.js draws with plotly.js.
 
 Plotly's FigureWidget sends edits, not state: after a reload of the page it shows its first figure
 again, which here would be a stale result. It also reports clicks only on points.
@@ -6,14 +6,10 @@ again, which here would be a stale result. It also reports clicks only on points
 
 import base64
 from html import escape
-from pathlib import Path
 from typing import Any
 
-import anywidget
 import numpy as np
-import traitlets
 from numpy.typing import ArrayLike
-from plotly.offline import get_plotlyjs
 
 type Spec = dict[str, Any]
 
@@ -40,21 +36,9 @@ _LAYOUT = {
 }
 
 
-class Chart(anywidget.AnyWidget):
-    """Its messages are ``{"click": x}`` and ``{"range": [low, high]}``."""
-
-    _esm = Path(__file__).with_name("chart.js").read_text()
-    _plotly = traitlets.Unicode(get_plotlyjs()).tag(sync=True)
-    _css = Path(__file__).with_name("style.css").read_text()
-    figure = traitlets.Dict().tag(sync=True)
-    is_stale = traitlets.Bool().tag(sync=True)
-
-    def draw(self, traces: list[Spec], layout: Spec) -> None:
-        self.figure = {"data": traces, "layout": _LAYOUT | layout}
-
-    def undo_zoom(self) -> None:
-        """Draw the figure again as it is."""
-        self.send({})
+def styled(traces: list[Spec], layout: Spec) -> Spec:
+    """A whole figure, in the explorer's style."""
+    return {"data": traces, "layout": _LAYOUT | layout}
 
 
 def packed(values: ArrayLike) -> dict[str, str]:

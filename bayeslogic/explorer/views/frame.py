@@ -1,26 +1,40 @@
-"""What both explorers have: a chart, a status line, a table and the code."""
+"""What both explorers have: a page that follows the state, and requests from its controls.
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+The controls of ipywidgets sync their values both ways. So the browser rounds a slider's value and
+sends it back, and any update of a box wipes what is being typed. Here state flows one way only.
+"""
+
+from pathlib import Path
 from typing import Any
 
+import anywidget
 import ipywidgets as w
+import traitlets
+from plotly.offline import get_plotlyjs
 
-from bayeslogic.errors import BayesLogicError
-from bayeslogic.explorer.state import Shown, Snapshot, State
-from bayeslogic.explorer.views import words
-from bayeslogic.explorer.views.chart import Chart
+from bayeslogic.explorer.state import Shown, Snapshot, State, outcome
+from bayeslogic.explorer.views import controls, words
+from bayeslogic.explorer.views.chart import Spec
 from bayeslogic.results.posterior import Posterior
 
-FULL_LABEL = {"description_width": "initial"}
+
+def _read(name: str) -> str:
+    return Path(__file__).with_name(name).read_text(encoding="utf-8")
 
 
-def row(*children: w.Widget) -> w.HBox:
-    """Side by side, wrapping on a narrow page."""
-    return w.HBox(children).add_class("bl-row")
+class Page(w.Widget):
+    """What the browser shows, and the ticket of the last request that this takes into account.
+
+    It is a widget of its own because an anywidget that takes two seconds to load, as it can on a
+    busy machine, drops every later update.
+    """
+
+    html = traitlets.Unicode().tag(sync=True)
+    figure = traitlets.Dict().tag(sync=True)
+    answered = traitlets.Unicode().tag(sync=True)
 
 
-class Explorer(w.VBox):
+class Explorer(anywidget.AnyWidget):
     """The widget that ``explore`` returns.
 
     Attributes
@@ -29,16 +43,22 @@ class Explorer(w.VBox):
         Its settings and results. Whatever changes it, the widget follows.
     """
 
+    _esm = _read("chart.js") + _read("page.js")
+    _css = _read("style.css")
+    _plotly = traitlets.Unicode(get_plotlyjs()).tag(sync=True)
+    _page = traitlets.Instance(Page).tag(sync=True, **w.widget_serialization)
+
     def __init__(self, state: Any) -> None:
-        super().__init__()
+        super().__init__(_page=Page())
         self.state = state
-        self._chart = Chart()
-        self._refusal, self._status, self._table, self._code = (w.HTML() for _ in range(4))
-        self._is_showing = False
+        self._refusals: dict[str, str] = {}
         self._settings: object = None
         self._last_table = ""
-        # The last two keep MathJax from typesetting whatever lies between two dollar signs.
-        self._dom_classes = ("bl-explorer", "tex2jax_ignore", "mathjax_ignore")
+        self.on_msg(lambda _, request, __: self._answer(**request))
+        followed: State = state
+        with followed.lock:
+            followed.listeners.append(self._refresh)
+            self._refresh(followed.snapshot)
 
     @property
     def result(self) -> Posterior:
@@ -50,64 +70,46 @@ class Explorer(w.VBox):
         """A script that reproduces ``result``, and any odds, to the last digit."""
         return self.state.code
 
-    def _start(self, children: Sequence[w.Widget]) -> None:
-        self.children = children
-        state: State = self.state
-        with state.lock:
-            state.listeners.append(self._refresh)
-            self._refresh(state.snapshot)
-
-    def _on_change(self, widget: w.Widget, apply: Callable[[Any], object]) -> None:
-        widget.observe(lambda change: self._attempt(lambda: apply(change.new)), "value")
-
-    def _button(self, text: str, action: Callable[[], object], tooltip: str) -> w.Button:
-        button = w.Button(description=text, tooltip=tooltip, layout={"width": "auto"})
-        button.on_click(lambda _: self._attempt(action))
-        return button
-
-    def _attempt(self, action: Callable[[], object]) -> None:
-        """Do what a control asks. If that is refused, say why, and put the control back."""
-        with self.state.lock:
-            if self._is_showing:
-                return
-            self._refusal.value = ""
-            try:
-                action()
-            except BayesLogicError as error:
-                self._refusal.value = words.alarm("Not changed.", error)
-                with self._showing():
-                    self._show_controls(self.state.settings)
-
-    @contextmanager
-    def _showing(self) -> Iterator[None]:
-        """Controls that are set inside this block ask for nothing."""
-        self._is_showing = True
-        try:
-            yield
-        finally:
-            self._is_showing = False
+    def _answer(self, ticket: str, action: str, name: str, value: Any) -> None:
+        """Do what a control asks, or say why not. The page and the ticket go in one message."""
+        with self.state.lock, self._page.hold_sync():
+            found = outcome(lambda: self._act(action, name, value))
+            self._refusals = {name: words.alarm("Not changed.", found)} if found else {}
+            self._refresh(self.state.snapshot)
+            self._page.answered = ticket
 
     def _refresh(self, snapshot: Snapshot) -> None:
+        if snapshot.settings is not self._settings:
+            self._settings, self._refusals = snapshot.settings, {}
         found = snapshot.fit or snapshot.preview
         shown = found if isinstance(found, Shown) else None
         if isinstance(snapshot.fit, Exception):
             self._last_table = ""
         elif shown:
             self._last_table = words.parameters(shown)
-        self._table.value = self._last_table if shown else words.stale(self._last_table)
-        with self._showing():
-            # Only on a change, so that no control is reset under the user's hand.
-            if snapshot.settings is not self._settings:
-                self._settings = snapshot.settings
-                self._refusal.value, self._code.value = "", words.code(self.state.code)
-                self._show_controls(snapshot.settings)
-            self._show_results(snapshot, shown)
-        self._status.value = words.status(snapshot)
+        figure, html = self._figure(snapshot, shown), self._html(snapshot, shown)
+        with self._page.hold_sync():
+            self._page.figure, self._page.html = figure, html
 
-    def _show_controls(self, settings: Any) -> None:
+    def _refusal(self, name: str = "") -> str:
+        """Why the last request was refused, if it came from the control of that name."""
+        return controls.group(self._refusals.get(name, ""))
+
+    def _status(self, snapshot: Snapshot) -> str:
+        return controls.group(words.status(snapshot), style="bl-status")
+
+    def _tabs(self, snapshot: Snapshot, shown: Shown | None, pages: dict[str, str]) -> str:
+        table = controls.result(self._last_table if shown else words.stale(self._last_table))
+        code = controls.result(words.code(self.state.code_of(snapshot)))
+        return controls.tabs({"Parameters": table, **pages, "Code": code})
+
+    def _act(self, action: str, name: str, value: Any) -> None:
         raise NotImplementedError
 
-    def _show_results(self, snapshot: Snapshot, shown: Shown | None) -> None:
+    def _figure(self, snapshot: Snapshot, shown: Shown | None) -> Spec:
+        raise NotImplementedError
+
+    def _html(self, snapshot: Snapshot, shown: Shown | None) -> str:
         raise NotImplementedError
 
     def __repr__(self) -> str:

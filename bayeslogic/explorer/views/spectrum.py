@@ -1,133 +1,149 @@
 """The controls of the spectrum explorer."""
 
 import re
-from functools import partial
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
-import ipywidgets as w
 import xarray as xr
 
-from bayeslogic.errors import InputError
-from bayeslogic.explorer.choice import Where
+from bayeslogic.errors import InputError, ModelError
+from bayeslogic.explorer.peak import Where, in_full
 from bayeslogic.explorer.priors import FAMILIES, FORMS
 from bayeslogic.explorer.settings import Settings
 from bayeslogic.explorer.spectrum import SpectrumState
 from bayeslogic.explorer.state import Shown, Snapshot
-from bayeslogic.explorer.views import spectrum_chart, words
-from bayeslogic.explorer.views.frame import FULL_LABEL, Explorer, row
+from bayeslogic.explorer.views import controls, spectrum_chart, words
+from bayeslogic.explorer.views.chart import Spec, styled
+from bayeslogic.explorer.views.controls import box, button, group, labelled, menu, row
+from bayeslogic.explorer.views.frame import Explorer
 from bayeslogic.models.spectral_fit import BACKGROUNDS, SHAPES
 from bayeslogic.spectrum.spectrum import SpectrumData
 
+_PINS = "Pinned fits"
 _HELP = (
     "Drag across the plot to choose the range. Click to add a peak, and click its mark to remove "
     "it. Its bar shows where it may lie."
 )
 
 
+class _Trial(NamedTuple):
+    """A prior that was typed, and whose fit has yet to arrive."""
+
+    name: str
+    settings: Settings
+    before: Snapshot[Settings]
+
+
 class SpectrumExplorer(Explorer):
     """The widget of ``explore(data)``."""
 
     def __init__(self, state: SpectrumState) -> None:
-        super().__init__(state)
         self._drawn: tuple[object, ...] = ()
         self._picture: tuple[SpectrumData, xr.Dataset] | None = None
-        self._odds, self._pins = w.HTML(), w.HTML()
-        # Widgets live until they are closed, so each parameter's box is made once.
-        self._prior_boxes: dict[str, w.Text] = {}
-        self._priors = w.VBox()
-        self._chart.on_msg(lambda _, message, __: self._attempt(partial(self._mouse, message)))
-        controls = self._model_row(), self._place_row(), w.HTML(words.hint(_HELP))
-        results = self._chart, self._refusal, self._status, self._odds, self._tabs()
-        self._start([*controls, *results])
+        self._is_log = False
+        self._trial: _Trial | None = None
+        super().__init__(state)
 
-    def _model_row(self) -> w.HBox:
-        looks = {"style": FULL_LABEL, "layout": {"width": "auto", "margin": "2px 16px 2px 2px"}}
-        self._shape = w.Dropdown(options=list(SHAPES), description="Peak shape", **looks)
-        self._background = w.Dropdown(options=BACKGROUNDS, description="Background", **looks)
-        self._log = w.Checkbox(description="Log axis", indent=False, **looks)
-        self._on_change(self._shape, self.state.set_shape)
-        self._on_change(self._background, self.state.set_background)
-        self._on_change(self._log, lambda _: self._refresh(self.state.snapshot))
-        pin = self._button("Pin this fit", self._pin, "Keep this model, to compare it with others")
-        return row(self._shape, self._background, self._log, pin)
-
-    def _place_row(self) -> w.HBox:
-        looks = {"style": FULL_LABEL, "continuous_update": False}
-        self._range = w.Text(description="Range", layout={"width": "17em"}, **looks)
-        self._peaks = w.Text(description="Peaks", placeholder="x, or low:high, ...", **looks)
-        self._peaks.layout.margin = "2px 2px 2px 16px"
-        self._on_change(self._range, self._typed_range)
-        self._on_change(self._peaks, lambda text: self.state.set_peaks(_places(text)))
-        wider = self._button("Wider", self.state.widen, "Three times the range")
-        whole = self._button("Whole", partial(self.state.set_range, None), "All of the data")
-        return row(self._range, wider, whole, self._peaks)
-
-    def _tabs(self) -> w.Tab:
-        how = f"Type {FORMS}. Empty the box for the default. Families: {', '.join(FAMILIES)}."
-        self._pin_name = name = w.Dropdown(layout={"width": "auto"})
-        self._pin_row = row(
-            name,
-            self._button("Go back to it", lambda: self.state.restore(name.value), "And its range"),
-            self._button("Unpin", lambda: self.state.unpin(name.value), "Forget it"),
-        )
-        pages = {
-            "Parameters": self._table,
-            "Priors": w.VBox([w.HTML(words.hint(how)), self._priors]),
-            "Pinned fits": w.VBox([self._pins, self._pin_row]),
-            "Code": self._code,
+    def _act(self, action: str, name: str, value: Any) -> None:
+        state = self.state
+        actions = {
+            "shape": lambda: state.set_shape(value),
+            "background": lambda: state.set_background(value),
+            "log": lambda: setattr(self, "_is_log", value),
+            "range": lambda: self._set_range(_places(value.replace(":", " ")), self._typed_ends),
+            "drag": lambda: self._set_range(self._rounded(value), self._drawn_ends),
+            "wider": state.widen,
+            "whole": lambda: state.set_range(None),
+            "peaks": lambda: state.set_peaks(_places(value)),
+            "click": lambda: state.toggle_peak(state.rounded(value)),
+            "prior": lambda: self._try_prior(name, value.strip() or None),
+            "pin": state.pin,
+            "restore": lambda: state.restore(name),
+            "unpin": lambda: state.unpin(name),
         }
-        self._pages = w.Tab(list(pages.values()), titles=list(pages))
-        return self._pages
+        actions[action]()
 
-    def _mouse(self, message: dict[str, Any]) -> None:
-        if "click" in message:
-            self.state.toggle_peak(self.state.rounded(message["click"]))
-            return
-        try:
-            self.state.set_range(tuple(map(self.state.rounded, message["range"])))
-        finally:
-            # The range may have been refused, or cut back to what it was.
-            self._chart.undo_zoom()
+    def _try_prior(self, name: str, text: str | None) -> None:
+        before = self.state.snapshot
+        self.state.set_prior(name, text)
+        if not isinstance(before.fit, Exception):
+            self._trial = _Trial(name, self.state.settings, before)
 
-    def _typed_range(self, text: str) -> None:
-        self.state.set_range(tuple(_places(text.replace(":", " "))) or None)
+    def _refresh(self, snapshot: Snapshot[Settings]) -> None:
+        trial = self._trial
+        if snapshot.fit:
+            self._trial = None
+        # Only the fit can tell that a prior makes the data impossible. It is then taken back.
+        if trial and trial.settings is snapshot.settings and isinstance(snapshot.fit, ModelError):
+            self.state.return_to(trial.before)
+            lead = f"Not changed: with that prior of {trial.name} there is no fit."
+            self._refusals = {trial.name: words.alarm(lead, snapshot.fit)}
+        super()._refresh(self.state.snapshot)
 
-    def _pin(self) -> None:
-        self.state.pin()
-        self._pages.selected_index = self._pages.titles.index("Pinned fits")
+    def _set_range(self, ends: Sequence[Where], shown: Sequence[float]) -> None:
+        """An end that is still as it was shown stays exactly where it is."""
+        exact = dict(zip(shown, self._ends, strict=True))
+        self.state.set_range(tuple(exact.get(end, end) for end in ends) or None)
 
-    def _show_results(self, snapshot: Snapshot[Settings], shown: Shown | None) -> None:
-        if shown:
-            for name in set(snapshot.settings.parameters) - set(snapshot.settings.choice.priors):
-                default = shown.posterior.variables[name].prior
-                self._prior_boxes[name].placeholder = default or "default"
-        self._draw(snapshot, shown)
-        self._odds.value, self._pins.value = words.odds(snapshot), words.pins(snapshot)
+    def _rounded(self, ends: Sequence[float]) -> list[float]:
+        return [self.state.rounded(end) for end in ends]
 
-    def _show_controls(self, settings: Settings) -> None:
-        choice = settings.choice
-        self._shape.value, self._background.value = choice.shape, choice.background
-        ends = settings.selection.range or map(self.state.rounded, settings.sketch.range)
-        self._range.value = ", ".join(f"{end:z.12g}" for end in ends)
-        self._peaks.value = ", ".join(map(str, choice.peaks))
-        self._priors.children = [self._prior_box(name) for name in settings.parameters]
+    @property
+    def _ends(self) -> tuple[float, float]:
+        return self.state.settings.selection.range or self.state.settings.sketch.range
+
+    @property
+    def _drawn_ends(self) -> list[float]:
+        return self._rounded(self.state.settings.sketch.range)
+
+    @property
+    def _typed_ends(self) -> list[float]:
+        """Those that the user chose in full, and those of the data rounded."""
+        return [self.state.rounded(x) if x in self.state.data.range else x for x in self._ends]
+
+    def _html(self, snapshot: Snapshot[Settings], shown: Shown | None) -> str:
+        choice = snapshot.settings.choice
+        model = row(
+            labelled("Peak shape", menu("shape", choice.shape, SHAPES)),
+            labelled("Background", menu("background", choice.background, BACKGROUNDS)),
+            labelled("Log axis", controls.checkbox("log", self._is_log)),
+            button(
+                "Pin this fit", "pin", "Keep this model, to compare it with others", opens=_PINS
+            ),
+        )
+        peaks = box("peaks", ", ".join(map(str, choice.peaks)), placeholder="x, or low:high, ...")
+        place = row(
+            labelled("Range", box("range", ", ".join(map(in_full, self._typed_ends)))),
+            button("Wider", "wider", "Three times the range"),
+            button("Whole", "whole", "All of the data"),
+            labelled("Peaks", peaks),
+        )
+        pages = {"Priors": self._priors(snapshot.settings, shown), _PINS: self._pins(snapshot)}
+        results = controls.chart(), self._refusal(), self._status(snapshot)
+        odds, tabs = controls.result(words.odds(snapshot)), self._tabs(snapshot, shown, pages)
+        return "".join([model, place, words.hint(_HELP), *results, odds, tabs])
+
+    def _priors(self, settings: Settings, shown: Shown | None) -> str:
+        how = f"Type {FORMS}. Empty the box for the default. Families: {', '.join(FAMILIES)}."
+        parts, given = [words.hint(how)], settings.choice.priors
         for name in settings.parameters:
-            box = self._prior_boxes[name]
-            box.value, box.placeholder = str(choice.priors.get(name, "")), "default"
-        if self._pin_name.options != tuple(settings.pins):
-            self._pin_name.options = tuple(settings.pins)
-            self._pin_name.value = next(reversed(self._pin_name.options), None)
-        self._pin_row.layout.display = None if settings.pins else "none"
+            default = shown and name not in given and shown.posterior.variables[name].prior
+            typed = box("prior", str(given.get(name, "")), name, default or "default")
+            line = group(labelled(name, typed), style="bl-row bl-line")
+            parts.append(group(line, self._refusal(name), key=name))
+        return "".join(parts)
 
-    def _prior_box(self, name: str) -> w.Text:
-        if name not in self._prior_boxes:
-            looks = {"style": {"description_width": "11em"}, "layout": {"width": "98%"}}
-            box = w.Text(description=name, continuous_update=False, **looks)
-            self._on_change(box, lambda text: self.state.set_prior(name, text.strip() or None))
-            self._prior_boxes[name] = box
-        return self._prior_boxes[name]
+    def _pins(self, snapshot: Snapshot[Settings]) -> str:
+        parts = []
+        for name in snapshot.settings.pins:
+            back = button("Go back to it", "restore", "And to its range", name)
+            buttons = row(back, button("Unpin", "unpin", "Forget it", name))
+            parts.append(
+                group(group(words.pin(snapshot, name)), buttons, self._refusal(name), key=name)
+            )
+        return "".join([*parts, controls.result(words.pinned_odds(snapshot))])
 
-    def _draw(self, snapshot: Snapshot[Settings], shown: Shown | None) -> None:
+    def _figure(self, snapshot: Snapshot[Settings], shown: Shown | None) -> Spec:
         data, curve = snapshot.settings.sketch, "out of date"
         if shown:
             [spectrum] = shown.posterior.spectra.values()
@@ -136,10 +152,11 @@ class SpectrumExplorer(Explorer):
         elif self._needs_bare_data(snapshot):
             self._picture = data, spectrum_chart.unfitted(data)
         assert self._picture is not None
-        wanted = snapshot.settings, self._picture[1], curve, self._log.value
-        if [*map(id, wanted)] != [*map(id, self._drawn)]:
-            self._drawn = wanted
-            self._chart.draw(*spectrum_chart.figure(*wanted))
+        wanted = snapshot.settings, self._picture[1], curve, self._is_log
+        if [*map(id, wanted)] == [*map(id, self._drawn)]:
+            return self._page.figure
+        self._drawn = wanted
+        return styled(*spectrum_chart.figure(*wanted))
 
     def _needs_bare_data(self, snapshot: Snapshot[Settings]) -> bool:
         if self._picture is None:
