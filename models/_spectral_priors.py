@@ -12,7 +12,7 @@ from bayeslogic.distributions import BoundedLogNormal
 from bayeslogic.shapes import PowerLaw
 from bayeslogic.spectrum.data import Counts, Events, Measurements
 from bayeslogic.spectrum.noise import noise_prior, spread, typical_noise
-from bayeslogic.spectrum.rounding import rounding_step
+from bayeslogic.spectrum.rounding import least_width
 from bayeslogic.spectrum.spectrum import SpectrumData
 
 type Declare = Callable[..., TensorVariable]
@@ -46,9 +46,8 @@ class Defaults:
                 spacing = np.min(data.upper - data.lower)
                 self._narrowest, typical = spacing / 10, np.sqrt(spacing * self._length / 6)
             else:
-                # A peak narrower than the rounding would fit the pile of events on one value.
-                step = min(rounding_step(data.sample).step, self._length / 4)
-                self._narrowest, typical = max(1e-6 * self._length, step / 2), self._length / 50
+                least = min(least_width(data), self._length / 8)
+                self._narrowest, typical = max(1e-6 * self._length, least), self._length / 50
         self._typical_width = max(typical, self._narrowest)
 
     def peak_yield(self, name: str, **size: object) -> TensorVariable:

@@ -1,6 +1,7 @@
 """Graphs of shapes and spectra, evaluated without compiling."""
 
 import numpy as np
+import pymc as pm
 
 from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.compiled.program import Program
@@ -17,3 +18,10 @@ def log_likelihood(model, **unknowns):
     blueprint = Blueprint.of(model)
     rows = {name: np.asarray(each, float)[None] for name, each in unknowns.items()}
     return sum(each[0] for each in values_at(blueprint, [*blueprint.likelihoods.values()], rows))
+
+
+def pointwise(model, **unknowns):
+    """PyMC's own log likelihood of each event, bin or point of the spectrum "s"."""
+    plain = pm.model.transform.remove_value_transforms(model)
+    [graph] = plain.logp([plain["s"]], sum=False)
+    return value(graph, {each: unknowns[each.name] for each in plain.value_vars})

@@ -8,7 +8,7 @@ import pymc as pm
 import pymc.dims as pmd
 import pytensor.tensor as pt
 import pytest
-from graphs import log_likelihood, value
+from graphs import log_likelihood, pointwise
 from scipy import stats
 
 import bayeslogic as bl
@@ -47,14 +47,8 @@ def terms(data, values, n, b, mean, width=0.5):
     return places + stats.poisson.logpmf(len(values), n + b) / len(values)
 
 
-def pymc_terms(model, **unknowns):
-    plain = pm.model.transform.remove_value_transforms(model)
-    [graph] = plain.logp([plain["s"]], sum=False)
-    return value(graph, {each: unknowns[each.name] for each in plain.value_vars})
-
-
 def assert_likelihood(model, expected, **unknowns):
-    np.testing.assert_allclose(pymc_terms(model, **unknowns), expected, rtol=1e-10)
+    np.testing.assert_allclose(pointwise(model, **unknowns), expected, rtol=1e-10)
     assert log_likelihood(model, **unknowns) == pytest.approx(np.sum(expected), rel=1e-10)
 
 
@@ -76,7 +70,7 @@ def test_interventions_and_new_settings_reach_the_likelihood(data):
 @pytest.mark.parametrize("data", [EVENTS, COUNTS, bl.Events([], range=(0, 10))])
 def test_an_intervention_cannot_make_the_density_negative(data):
     model = pm.do(line(data), {"n": -200.0})
-    assert pymc_terms(model, **TRUTH).sum() == log_likelihood(model, **TRUTH) == -np.inf
+    assert pointwise(model, **TRUTH).sum() == log_likelihood(model, **TRUTH) == -np.inf
 
 
 def test_billions_of_counts_keep_their_digits():
@@ -147,7 +141,7 @@ def test_formulas_and_detectors_follow_an_intervention():
 
     free = cloudpickle.loads(cloudpickle.dumps(blurred(*[pm.HalfNormal] * 3)))
     fixed = blurred(lambda _: 0.2, lambda _: 0.4, lambda _: 1.0)
-    assert_likelihood(pm.do(free, {"rate": 0.2, "blur": 0.4}), pymc_terms(fixed), edge=1.0)
+    assert_likelihood(pm.do(free, {"rate": 0.2, "blur": 0.4}), pointwise(fixed), edge=1.0)
 
 
 def flat(declare=pm.Gamma):

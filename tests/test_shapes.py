@@ -19,7 +19,7 @@ from bayeslogic import shapes
 from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.compiled.interpret import evaluate
 from bayeslogic.shapes.lines import GaussianLines
-from bayeslogic.spectrum.compression import Compression
+from bayeslogic.spectrum.compression import PointCompression
 from bayeslogic.spectrum.rounding import histogram
 from bayeslogic.spectrum.spectrum import spectra_of
 
@@ -224,7 +224,7 @@ def test_simulation_and_compression(case):
         bl.Spectrum("s", components, observed=events)
     blueprint = Blueprint.of(model)
     spectrum, logs = spectra_of(blueprint)["s"], blueprint.gauges["s"]
-    compression = Compression(events, spectrum.slots, spectrum.intensity.breaks)
+    compression = PointCompression(events, spectrum.slots, spectrum.intensity.breaks)
     while compression.refine(lambda filling, _: value(logs, filling)[None], 1e-4):
         pass
     rule = compression.working()

@@ -19,7 +19,7 @@ import bayeslogic as bl
 from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.inference.target import Target
 from bayeslogic.spectrum.moments import Moments
-from bayeslogic.spectrum.rounding import histogram, rounding_step
+from bayeslogic.spectrum.rounding import histogram
 
 VALUES = energies(60_000)
 HELD = bl.Events(VALUES, RANGE)
@@ -146,7 +146,9 @@ def test_any_chunks_give_the_same_events(chunks, range, exclude):
 
 def test_rounding_is_seen_in_a_stream():
     events = bl.Events(da.from_array(VALUES.round(1), chunks=7000), RANGE)
-    assert rounding_step(events.sample).step == pytest.approx(0.1)
+    held = bl.Events(VALUES.round(1), RANGE)
+    assert histogram(events, 1000).difference(histogram(held, 1000)) is None
+    assert np.diff(histogram(events, 1000).edges) == pytest.approx(0.1)
 
 
 def test_memory_holds_a_few_chunks_only():

@@ -9,10 +9,17 @@ from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.compiled.density import Density
 from bayeslogic.errors import ConvergenceError
 from bayeslogic.spectrum.bin_compression import FEWEST_BINS, BinCompression
-from bayeslogic.spectrum.compression import FEWEST_EVENTS, Compression, Filling
+from bayeslogic.spectrum.compression import (
+    FEWEST_EVENTS,
+    CellCompression,
+    Compression,
+    Filling,
+    PointCompression,
+)
 from bayeslogic.spectrum.data import Counts, Events
 from bayeslogic.spectrum.graphs import PEAKS
-from bayeslogic.spectrum.likelihood import BinSlots, EventSlots
+from bayeslogic.spectrum.likelihood import BinSlots, CellSlots, EventSlots
+from bayeslogic.spectrum.rounding import cells_of
 from bayeslogic.spectrum.spectrum import spectra_of
 
 type Compressions = Mapping[str, Compression | BinCompression]
@@ -33,7 +40,10 @@ def compressions_of(blueprint: Blueprint) -> Compressions:
         match spectrum.data, spectrum.slots:
             case Events() as data, EventSlots() as slots:
                 if len(data) > FEWEST_EVENTS or data.is_streamed:
-                    found[name] = Compression(data, slots, spectrum.intensity.breaks)
+                    found[name] = PointCompression(data, slots, spectrum.intensity.breaks)
+            case Events() as data, CellSlots() as slots:
+                if (cells := cells_of(data)) and len(cells.counts) > FEWEST_EVENTS:
+                    found[name] = CellCompression(data, cells, slots, spectrum.intensity.breaks)
             case Counts() as data, BinSlots() as slots if len(data) > FEWEST_BINS:
                 found[name] = BinCompression(data, slots)
     return found

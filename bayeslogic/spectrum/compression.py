@@ -5,6 +5,7 @@ Gauss rule of that measure can replace it. Which panels are fine enough depends 
 and so on the posterior: the rule is refined at the parameters that an engine asks about.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
 from weakref import WeakKeyDictionary
@@ -12,10 +13,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from pytensor.compile import SharedVariable
 
+from bayeslogic.spectrum.cells import Cells
 from bayeslogic.spectrum.data import Events
-from bayeslogic.spectrum.likelihood import EventSlots
+from bayeslogic.spectrum.likelihood import CellSlots, EventSlots
 from bayeslogic.spectrum.moments import Moments
-from bayeslogic.spectrum.panels import Panels
+from bayeslogic.spectrum.panels import Measure, Panels
 
 type Filling = dict[SharedVariable, np.ndarray]
 
@@ -28,19 +30,18 @@ _TELLING_SIGMAS = 3.0
 _trees: WeakKeyDictionary[Events, dict[bytes, Panels]] = WeakKeyDictionary()
 
 
-class Compression:
+class Compression(ABC):
     """Three stand-ins for one spectrum's events: a histogram, a working rule and a reference.
 
     The reference is the leaves' rule. The working rule is always coarser, or else the events
     themselves, so that the difference between the two measures its error.
     """
 
-    def __init__(self, events: Events, slots: EventSlots, breaks: np.ndarray) -> None:
-        self.slots, self._intervals = slots, events.intervals
-        self._measure = lambda edges, wanted: events.total(
-            partial(Moments.of, edges=edges, wanted=wanted)
-        )
-        self.is_short = len(events) <= _SHORT and not events.is_streamed
+    slots: EventSlots | CellSlots
+    is_short: bool
+
+    def __init__(self, events: Events, breaks: np.ndarray, measure: Measure) -> None:
+        self._intervals, self._measure = events.intervals, measure
         low, high = events.range
         breaks = np.union1d(events.intervals, breaks[(breaks > low) & (breaks < high)])
         # Rival models of the same events share the pass over them.
@@ -52,36 +53,27 @@ class Compression:
         self._split = self._panels.widths > 1.4 * self._length / _FIRST_PANELS
         self._keep_reference_finer()
 
+    @abstractmethod
     def histogram(self, fewest_bins: int) -> Filling:
         """Bins that are narrow where the events show structure. It has no false peaks."""
+
+    @abstractmethod
+    def _filling(self, points: np.ndarray, weights: np.ndarray) -> Filling:
+        """The slots, for events at these points."""
+
+    def _bins(self, fewest: int) -> np.ndarray:
+        """The panels of the histogram."""
         panels = self._panels
         counts = panels.weights.sum(axis=1)
         a, b = counts[panels.left], counts[panels.left + 1]
         is_telling = (panels.left >= 0) & (abs(a - b) > _TELLING_SIGMAS * np.sqrt(a + b))
-        bins = panels.frontier(is_telling | (panels.widths > 1.4 * self._length / fewest_bins))
-        centres = (panels.lower[bins] + panels.upper[bins]) / 2
-        seen = (np.searchsorted(self._intervals.ravel(), centres) % 2 == 1) | (counts[bins] > 0)
-        # A bin's centre misses this much of an exponential with the bin's mean, less the noise.
-        offsets = (panels.points[bins] - centres[:, None]) / panels.widths[bins, None]
-        moments = np.sum(panels.weights[bins] * offsets, axis=1)
-        missed = 6 * moments**2 / np.maximum(counts[bins], 1) - 0.5 * (counts[bins] > 0)
-        share = 1 - (np.sqrt(2 * len(bins)) + 2 * max(missed.sum(), 0)) / max(
-            counts[bins].sum(), 10
-        )
-        filling = self._filling(centres[seen], counts[bins][seen], panels.widths[bins][seen])
-        return filling | {self.slots.least_share: np.array(max(share, 0.9))}
+        return panels.frontier(is_telling | (panels.widths > 1.4 * self._length / fewest))
 
     def working(self) -> Filling:
         return self._filling(*self._panels.rule(self._panels.frontier(self._split)))
 
     def reference(self) -> Filling:
         return self._filling(*self._panels.rule(self._panels.left < 0))
-
-    def _filling(
-        self, points: np.ndarray, weights: np.ndarray, widths: np.ndarray | None = None
-    ) -> Filling:
-        widths = np.zeros(len(points)) if widths is None else widths
-        return {self.slots.points: points, self.slots.weights: weights, self.slots.widths: widths}
 
     def refine(self, logs_with: Callable[[Filling, int], np.ndarray], tolerance: float) -> bool:
         """Split panels until their errors add up to less than ``tolerance``, if any need it.
@@ -91,7 +83,7 @@ class Compression:
         """
         panels = self._panels
         used = panels.weights > 0
-        logs = logs_with({self.slots.points: panels.points[used]}, int(used.sum()))
+        logs = logs_with(self._filling(panels.points[used], panels.weights[used]), int(used.sum()))
         terms = np.zeros((*used.shape, len(logs)))
         terms[used] = np.nan_to_num(logs.T, nan=-1e3, neginf=-1e3)
         sums = np.einsum("npj,np->nj", terms, panels.weights)
@@ -139,3 +131,62 @@ class Compression:
         if (unchecked := in_use & panels.can_divide).any():
             self._panels = panels.deepened(unchecked, self._measure)
             self._split = np.pad(self._split, (0, len(self._panels.left) - len(self._split)))
+
+
+class PointCompression(Compression):
+    """Of events that are points."""
+
+    slots: EventSlots
+
+    def __init__(self, events: Events, slots: EventSlots, breaks: np.ndarray) -> None:
+        def measure(edges: np.ndarray, wanted: np.ndarray) -> Moments:
+            return events.total(partial(Moments.of, edges=edges, wanted=wanted))
+
+        super().__init__(events, breaks, measure)
+        self.slots, self.is_short = slots, len(events) <= _SHORT and not events.is_streamed
+
+    def histogram(self, fewest_bins: int) -> Filling:
+        panels, bins = self._panels, self._bins(fewest_bins)
+        counts = panels.weights.sum(axis=1)
+        centres = (panels.lower[bins] + panels.upper[bins]) / 2
+        seen = (np.searchsorted(self._intervals.ravel(), centres) % 2 == 1) | (counts[bins] > 0)
+        # A bin's centre misses this much of an exponential with the bin's mean, less the noise.
+        offsets = (panels.points[bins] - centres[:, None]) / panels.widths[bins, None]
+        moments = np.sum(panels.weights[bins] * offsets, axis=1)
+        missed = 6 * moments**2 / np.maximum(counts[bins], 1) - 0.5 * (counts[bins] > 0)
+        share = 1 - (np.sqrt(2 * len(bins)) + 2 * max(missed.sum(), 0)) / max(
+            counts[bins].sum(), 10
+        )
+        filling = self._filling(centres[seen], counts[bins][seen])
+        filling[self.slots.widths] = panels.widths[bins][seen]
+        return filling | {self.slots.least_share: np.array(max(share, 0.9))}
+
+    def _filling(self, points: np.ndarray, weights: np.ndarray) -> Filling:
+        slots = self.slots
+        return {slots.points: points, slots.weights: weights, slots.widths: np.zeros(len(points))}
+
+
+class CellCompression(Compression):
+    """Of digitised events on one lattice: the mean over a cell is as smooth as the intensity."""
+
+    slots: CellSlots
+
+    def __init__(self, events: Events, cells: Cells, slots: CellSlots, breaks: np.ndarray) -> None:
+        super().__init__(events, breaks, partial(Moments.of, cells.centres, weights=cells.counts))
+        self.slots, self._cells, self.is_short = slots, cells, len(cells.counts) <= _SHORT / 3
+
+    def histogram(self, fewest_bins: int) -> Filling:
+        edges = np.concatenate(self._cells.aligned(self._panels.lower[self._bins(fewest_bins)]))
+        counts = np.diff(self._cells.below(edges))
+        used = counts > 1e-3
+        return self._of_cells(edges[:-1][used], edges[1:][used], counts[used])
+
+    def _filling(self, points: np.ndarray, weights: np.ndarray) -> Filling:
+        cells = self._cells
+        halves = np.interp(points, cells.centres, cells.upper - cells.lower) / 2
+        ends = np.clip([points - halves, points + halves], cells.lower[0], cells.upper[-1])
+        return self._of_cells(ends[0], ends[1], weights)
+
+    def _of_cells(self, lower: np.ndarray, upper: np.ndarray, weights: np.ndarray) -> Filling:
+        contents = CellSlots.contents(self._cells, lower, upper, weights)
+        return dict(zip(vars(self.slots).values(), contents, strict=True))

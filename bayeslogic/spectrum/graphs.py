@@ -14,6 +14,7 @@ from bayeslogic.spectrum import likelihood
 from bayeslogic.spectrum.data import Counts, Events, Measurements
 from bayeslogic.spectrum.intensity import LOG_OF_ZERO, Intensity, as_input, is_non_negative
 from bayeslogic.spectrum.likelihood import Slots
+from bayeslogic.spectrum.rounding import cells_of
 from bayeslogic.spectrum.substitution import Substitution
 
 type SpectrumData = Events | Counts | Measurements
@@ -49,7 +50,10 @@ class SpectrumGraphs:
         # Asked of the yields as they are here, since pm.do may have made one negative.
         may_be_negative = not all(is_non_negative(size) for size, _ in intensity.terms)
         if isinstance(data, Events):
-            parts = likelihood.of_events(intensity, data)
+            if cells := cells_of(data):
+                parts = likelihood.of_cells(intensity, data, cells)
+            else:
+                parts = likelihood.of_events(intensity, data)
             self.slots, self.gauges[""] = parts.slots, parts.logs
             if may_be_negative:
                 self.conditions += [intensity.total >= 0, intensity.is_nowhere_negative()]

@@ -6,6 +6,7 @@ from math import lgamma
 from typing import NamedTuple
 
 import numpy as np
+import pytensor
 import pytensor.tensor as pt
 from pytensor.compile import SharedVariable
 from pytensor.raise_op import CheckAndRaise
@@ -13,11 +14,13 @@ from pytensor.tensor import TensorVariable
 from scipy.special import gammaln, xlogy
 
 from bayeslogic.errors import ModelError
+from bayeslogic.spectrum.cells import Cells
 from bayeslogic.spectrum.data import Counts, Events, Measurements
 from bayeslogic.spectrum.intensity import Intensity, as_input
 
 # As long as real data, since short arrays may be compiled in as constants.
 _STAND_INS = 1024
+_LEAST_AREA = 1e-280
 _NOT_HELD = (
     "Streamed events are not in the model, so PyMC cannot evaluate its likelihood. Use bl.infer, "
     "bl.evidence or bl.compare on the model as it was built, or give it events in memory."
@@ -47,7 +50,33 @@ class BinSlots:
     constant: SharedVariable
 
 
-type Slots = EventSlots | BinSlots
+@dataclass(frozen=True)
+class CellSlots:
+    """The inputs that hold weighted cells. These may overlap, so each is a sum of pieces.
+
+    The pieces lie between the ``edges``, and piece ``pieces[i]`` is part of cell ``cells[i]``.
+    """
+
+    edges: SharedVariable
+    is_seen: SharedVariable
+    pieces: SharedVariable
+    cells: SharedVariable
+    centres: SharedVariable
+    widths: SharedVariable
+    weights: SharedVariable
+
+    @staticmethod
+    def contents(
+        of: Cells, lower: np.ndarray, upper: np.ndarray, weights: np.ndarray
+    ) -> list[np.ndarray]:
+        """What the slots hold for these cells, in order."""
+        edges, pieces, cells = of.pieces(lower, upper)
+        is_seen = np.searchsorted(of.intervals.ravel(), (edges[1:] + edges[:-1]) / 2) % 2 * 1.0
+        widths = np.bincount(cells, np.diff(edges)[pieces], len(lower))
+        return [edges, is_seen, pieces, cells, (lower + upper) / 2, widths, weights]
+
+
+type Slots = EventSlots | BinSlots | CellSlots
 
 
 class Parts(NamedTuple):
@@ -87,6 +116,30 @@ def of_events(intensity: Intensity, events: Events) -> Parts:
         return log_density - (expected + as_input(factorial)) / as_input(len(events))
 
     return Parts(logp, pointwise, EventSlots(points, weights, widths, share), log_density)
+
+
+def of_cells(intensity: Intensity, events: Events, cells: Cells) -> Parts:
+    """That of events, with the intensity averaged over the cell that each value stands for."""
+    held = CellSlots.contents(cells, cells.lower, cells.upper, cells.counts)
+    slots = CellSlots(*(pytensor.shared(each, borrow=True) for each in held))
+    areas = intensity.counts(slots.edges)
+    sums = pt.inc_subtensor(pt.zeros_like(slots.widths)[slots.cells], areas[slots.pieces])
+    logs = pt.log(pt.maximum(sums, _LEAST_AREA) / slots.widths)
+    # With no background under it, the area in an outlier's cell may round to zero.
+    faint = intensity.density_and_log(slots.centres)[1] if intensity.may_vanish else -np.inf
+    logs = pt.switch(sums > _LEAST_AREA, logs, faint)
+    rest = pt.sum(slots.is_seen * areas) + as_input(lgamma(cells.counts.sum() + 1))
+    logp = pt.sum(slots.weights * logs) - rest
+
+    def pointwise() -> TensorVariable:
+        if events.is_streamed:
+            return logp[None]
+        each = logs * as_input(cells.counts / cells.repeats[cells.owners])
+        by_value = pt.inc_subtensor(pt.zeros(len(cells.values))[cells.owners], each)
+        places = pytensor.shared(np.searchsorted(cells.values, events.values), borrow=True)
+        return by_value[places] - rest / as_input(len(events))
+
+    return Parts(logp, pointwise, slots if cells.is_one_lattice else None, logs)
 
 
 def of_counts(intensity: Intensity, data: Counts) -> tuple[Parts, TensorVariable]:

@@ -39,7 +39,11 @@ class Moments:
 
     @classmethod
     def of(
-        cls, events: np.ndarray, edges: np.ndarray, wanted: np.ndarray | None = None
+        cls,
+        events: np.ndarray,
+        edges: np.ndarray,
+        wanted: np.ndarray | None = None,
+        weights: np.ndarray | None = None,
     ) -> "Moments":
         """The moments of events that all lie within ``edges``, in one pass on all cores.
 
@@ -56,7 +60,8 @@ class Moments:
             moments = cls.empty(len(edges) - 1)
             part = events[index * chunk :][:chunk].view()
             part.flags.writeable = False
-            _accumulate(part, edges, guide, is_needed, moments.sums, *moments._listing)
+            times = np.empty(0) if weights is None else weights[index * chunk :][:chunk]
+            _accumulate(part, times, edges, guide, is_needed, moments.sums, *moments._listing)
             return moments
 
         count = 1 + len(events) // chunk
@@ -148,6 +153,7 @@ def _jacobi(sums: np.ndarray) -> np.ndarray:
 @compiled
 def _accumulate(
     events: np.ndarray,
+    weights: np.ndarray,
     edges: np.ndarray,
     guide: np.ndarray,
     is_needed: np.ndarray,
@@ -157,7 +163,7 @@ def _accumulate(
     distinct: np.ndarray,
 ) -> None:
     marks_per_unit = _GUIDE / (edges[-1] - edges[0])
-    for x in events:
+    for i, x in enumerate(events):
         mark = min(int((x - edges[0]) * marks_per_unit), _GUIDE - 1)
         if not is_needed[mark]:
             continue
@@ -169,15 +175,15 @@ def _accumulate(
                 cell, last = (middle, last) if edges[middle] <= x else (cell, middle - 1)
         t = 2 * (x - edges[cell]) / (edges[cell + 1] - edges[cell]) - 1
         # Even and odd polynomials each follow a recurrence of their own, side by side.
-        step = 4 * t * t - 2
-        even, odd, even_before, odd_before = 1.0, t, step / 2, t
+        step, n = 4 * t * t - 2, weights[i] if len(weights) else 1.0
+        even, odd, even_before, odd_before = n, n * t, n * step / 2, n * t
         for k in range(ORDER):
             sums[cell, 2 * k] += even
             sums[cell, 2 * k + 1] += odd
             even, even_before = step * even - even_before, even
             odd, odd_before = step * odd - odd_before, odd
         if distinct[cell] <= ORDER:
-            _list(values, repeats, distinct, cell, x, 1.0)
+            _list(values, repeats, distinct, cell, x, n)
 
 
 @inner

@@ -1,44 +1,141 @@
-"""Histograms of events, which may have been rounded before they were stored."""
+"""Whether events were rounded before they were stored, and histograms that allow for it."""
 
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from bayeslogic.errors import DataError
+from bayeslogic.spectrum.cells import Cells
 from bayeslogic.spectrum.data import Counts, Events
+from bayeslogic.spectrum.lattices import CHANCE_REPEATS, Reading, readings
 from bayeslogic.threads import in_slices
 
-_SAMPLE = 4096
+_SAMPLE = 8192
 _TELLING_TIES = 5
+_FINEST = 2.0**-16
+"""Events are points if two of them have the same value less often than this."""
+_MOST_VALUES = 1 << 20
+_WAY_OUT = (
+    "State the step to which they were rounded with step=, for each event if they differ. If they "
+    "are exact, pass step=0; if a pile of them stands for missing values, leave it out."
+)
 
 
-class Lattice(NamedTuple):
-    """The spacing of the values, zero if they show none, and one of them."""
+@dataclass(frozen=True)
+class _Tally:
+    """Distinct values and how often each occurs; the commonest, if there are too many."""
 
-    step: float = 0.0
-    origin: float = 0.0
+    values: np.ndarray
+    repeats: np.ndarray
+
+    @classmethod
+    def of(cls, events: np.ndarray) -> "_Tally":
+        return cls(*np.unique(events, return_counts=True))._capped()
+
+    def __add__(self, other: "_Tally") -> "_Tally":
+        values, places = np.unique(np.append(self.values, other.values), return_inverse=True)
+        return _Tally(values, np.bincount(places, np.append(self.repeats, other.repeats)))._capped()
+
+    def _capped(self) -> "_Tally":
+        if len(self.values) <= _MOST_VALUES:
+            return self
+        kept = np.sort(np.argpartition(-self.repeats, _MOST_VALUES)[:_MOST_VALUES])
+        return _Tally(self.values[kept], self.repeats[kept])
+
+    def has_ties(self, events: int, chance: float) -> bool:
+        """Whether two of the events have the same value with at least this chance."""
+        pairs = np.sum(self.repeats * (self.repeats - 1.0)) / 2
+        return bool(pairs >= max(_TELLING_TIES, chance * events * (events - 1) / 2))
 
 
-def rounding_step(values: np.ndarray) -> Lattice:
-    sample = np.sort(values[:: 1 + len(values) // _SAMPLE])
-    gaps = np.diff(sample)
-    if np.sum(gaps == 0) < _TELLING_TIES or not gaps.any():
-        return Lattice()
-    # Single-precision storage makes the gaps uneven; their mean is still the step.
-    smallest = gaps[gaps > 0].min()
-    return Lattice(
-        float(gaps[(gaps > 0) & (gaps < 1.5 * smallest)].mean()), float(sample[len(sample) // 2])
+class _Rounding(NamedTuple):
+    """``least_width`` is that of a peak which the data can tell from a pile on one value."""
+
+    cells: Cells | None = None
+    least_width: float = 0.0
+    refusal: str = ""
+
+
+_known: WeakKeyDictionary[Events, _Rounding] = WeakKeyDictionary()
+
+
+def cells_of(events: Events) -> Cells | None:
+    """The cells of digitised events, or None for points. It refuses what is neither."""
+    if refusal := _rounding(events).refusal:
+        raise DataError(refusal)
+    return _rounding(events).cells
+
+
+def least_width(events: Events) -> float:
+    """The narrowest peak that a default prior should allow these events; zero if they are exact."""
+    return _rounding(events).least_width
+
+
+def _rounding(events: Events) -> _Rounding:
+    if events not in _known:
+        is_stated = events.step is not None or events.steps is not None
+        is_exact = events.step == 0 or not len(events)
+        _known[events] = _Rounding() if is_exact else (_stated if is_stated else _found)(events)
+    return _known[events]
+
+
+def _stated(events: Events) -> _Rounding:
+    tally = events.total(_Tally.of)
+    values, repeats = tally.values, tally.repeats
+    if repeats.sum() < len(events):
+        rule = f"Rounded events may have at most {_MOST_VALUES:,} different values"
+        return _Rounding(refusal=f"{rule}, but these have more. So fine a step needs step=0.")
+    if events.steps is None:
+        reading = Reading(np.arange(len(values)), values, 0 * values + events.step, repeats * 1.0)
+    else:
+        pairs, counts = np.unique(events.values + 1j * events.steps, return_counts=True)
+        reading = Reading(np.searchsorted(values, pairs.real), pairs.real, pairs.imag, counts * 1.0)
+    return _in(Cells(values, repeats, reading, events.intervals))
+
+
+def _found(events: Events) -> _Rounding:
+    sample = events.sample
+    if len(sample) > _SAMPLE:
+        sample = np.random.default_rng(0).choice(sample, _SAMPLE, replace=False, shuffle=False)
+    tally = _Tally.of(sample)
+    is_tied = tally.has_ties(len(sample), 0) and len(tally.values) > 1
+    points = _Rounding(least_width=np.diff(tally.values).min() / 2 if is_tied else 0.0)
+    if not tally.has_ties(len(sample), _FINEST / 4):
+        return points
+    tally = events.total(_Tally.of)
+    values, repeats = tally.values, tally.repeats
+    gaps = np.diff(values[repeats > 1])
+    # Single precision does this to the millions of events in one peak.
+    is_minute = len(gaps) > 1000 and np.median(gaps) < 1e-6 * np.ptp(events.range)
+    if is_minute or not tally.has_ties(len(events), _FINEST):
+        return points
+    best = None
+    for reading in readings(values, repeats) if repeats.sum() == len(events) else ():
+        cells = Cells(values, repeats, reading, events.intervals)
+        # Wrong cells show as spikes, of which chance and narrow lines make a few.
+        if not cells.is_comb and (best is None or 1.5 * len(cells.spikes) + 1 < len(best.spikes)):
+            best = cells
+    if best is not None:
+        return _in(best)
+    if repeats.max() <= CHANCE_REPEATS:
+        return points
+    return points._replace(
+        refusal="Events that share values must show which interval each value stands for, but "
+        f"these do not: {repeats.max():,.0f} of them are {values[repeats.argmax()]:.10g}, and "
+        f"would be taken for a line. {_WAY_OUT}"
     )
 
 
-def on_lattice(edges: np.ndarray, lattice: Lattice) -> np.ndarray:
-    """Inner edges moved to halfway between lattice points, lest the bins beat against them."""
-    step, origin = lattice
-    if not step:
-        return edges
-    moved = origin + step * (np.floor((edges[1:-1] - origin) / step) + 0.5)
-    inner = moved[(moved > edges[0] + step / 2) & (moved < edges[-1] - step / 2)]
-    return np.unique([edges[0], *inner, edges[-1]])
+def _in(cells: Cells) -> _Rounding:
+    if len(cells.counts):
+        return _Rounding(cells, cells.narrowest / 10)
+    return _Rounding(
+        refusal="A rounded event counts only if its whole interval lies in the range, but none "
+        f"does: the step is {cells.narrowest:.3g}. Widen the range by half a step at each end."
+    )
 
 
 def even_edges(intervals: np.ndarray, bins: int) -> list[np.ndarray]:
@@ -51,11 +148,14 @@ def even_edges(intervals: np.ndarray, bins: int) -> list[np.ndarray]:
 
 
 def histogram(events: Events, bins: int) -> Counts:
-    """The events in about so many even bins, none of which lies in a gap of the range."""
-    lattice = rounding_step(events.sample)
-    pieces = [on_lattice(edges, lattice) for edges in even_edges(events.intervals, bins)]
-    every, edges = events.total(partial(_counted, pieces)), np.concatenate(pieces)
-    return Counts(every, edges, events.intervals, label=events.label, unit=events.unit)
+    """The events in about so many even bins, none of which lies in a gap or divides a cell."""
+    intervals, pieces = events.intervals, even_edges(events.intervals, bins)
+    if cells := _rounding(events).cells:
+        intervals, edges = cells.intervals, np.concatenate(cells.aligned(np.concatenate(pieces)))
+        every = np.diff(np.round(cells.below(edges)))
+    else:
+        every, edges = events.total(partial(_counted, pieces)), np.concatenate(pieces)
+    return Counts(every, edges, intervals, label=events.label, unit=events.unit)
 
 
 def _counted(pieces: list[np.ndarray], values: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from bayeslogic.spectrum.data import Counts, Events, Measurements
 from bayeslogic.spectrum.data.ranges import within
 from bayeslogic.spectrum.graphs import SpectrumData, SpectrumGraphs
 from bayeslogic.spectrum.intensity import as_input
+from bayeslogic.spectrum.rounding import cells_of
 
 type Values = Mapping[Variable, np.ndarray]
 type Sampler = Callable[[np.random.Generator], SpectrumData]
@@ -58,7 +59,9 @@ class Simulation:
         # Far less than one event of the draw is misplaced.
         cells = self._cells(program, known, max(_MISPLACED, 1e-3 / count))
         self._require(cells[2].any())
-        return _placed(*cells, rng.multinomial(count, cells[2] / cells[2].sum()), rng)
+        exact = _placed(*cells, rng.multinomial(count, cells[2] / cells[2].sum()), rng)
+        values = _recorded(data, exact)[0]
+        return np.where(within(data.intervals, values, values), values, exact)
 
     @cached_property
     def _graphs(self) -> list[TensorVariable]:
@@ -132,5 +135,13 @@ def _placed(
     return lower[cells] + widths[cells] * place
 
 
-def _events(like: Events, values: np.ndarray) -> Events:
-    return Events(values, like.intervals, label=like.label, unit=like.unit)
+def _recorded(like: Events, values: np.ndarray) -> tuple[np.ndarray, float | None]:
+    """The values, rounded as the data are if those have one lattice; and the step to state."""
+    if (cells := cells_of(like)) and cells.is_one_lattice:
+        return cells.rounded(values), like.step
+    return values, None
+
+
+def _events(like: Events, exact: np.ndarray) -> Events:
+    values, step = _recorded(like, exact)
+    return Events(values, like.intervals, step=step, label=like.label, unit=like.unit)

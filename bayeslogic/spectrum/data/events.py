@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Self
+from numbers import Real
+from typing import Any, Self
 
 import numpy as np
 import xarray as xr
@@ -40,6 +41,9 @@ class Events(Data):
         smallest and largest value; state it when there are few events.
     exclude
         A pair, or a list of pairs, to leave out of the range.
+    step
+        The step to which the values were rounded: one number, one for each event, or 0 if they
+        are exact. By default it is told from the values that repeat.
     label, unit
         Of the x axis, for plots.
     weights
@@ -57,7 +61,9 @@ class Events(Data):
     """
 
     item = "event"
-    _row_fields = ("values",)
+    _row_fields = ("values", "steps")
+    step: float | None = None
+    steps: Array | None = None
     _range_is_stated = True
     _stream: Stream | None = None
     _span = np.inf, -np.inf
@@ -68,6 +74,7 @@ class Events(Data):
         range: Ranges | None = None,
         *,
         exclude: Ranges | None = None,
+        step: ArrayLike | None = None,
         label: str = "",
         unit: str = "",
         weights: None = None,
@@ -76,7 +83,8 @@ class Events(Data):
             raise DataError(NO_WEIGHTS)
         self._range_is_stated = range is not None or exclude is not None
         if hasattr(values, "to_delayed"):
-            vars(self).update(vars(self.streamed(DaskSource(values), range, exclude, label, unit)))
+            source = DaskSource(values)
+            vars(self).update(vars(self.streamed(source, range, exclude, label, unit, step)))
             return
         given = vector("Events", values)
         stated = None if range is None else resolve(range, exclude, (0, 0))
@@ -88,10 +96,20 @@ class Events(Data):
             kept = kept[within(intervals, kept, kept)]
         super().__init__(intervals, label, unit, dropped=len(given) - len(kept))
         self.values, self._span = frozen(kept), (low, high)
+        if np.ndim(step):
+            self.steps = frozen(_checked_steps(step, len(given))[within(intervals, given, given)])
+        else:
+            self.step = _checked_step(step)
 
     @classmethod
     def streamed(
-        cls, source: Source, range: Ranges | None, exclude: Ranges | None, label: str, unit: str
+        cls,
+        source: Source,
+        range: Ranges | None,
+        exclude: Ranges | None,
+        label: str,
+        unit: str,
+        step: object = None,
     ) -> Self:
         """Events that stay in ``source``."""
         stream = Stream.over(source, None) if range is None else None
@@ -100,6 +118,7 @@ class Events(Data):
         if stream is None or exclude is not None:
             stream = Stream.over(source, intervals)
         events = cls.__new__(cls)
+        events.step = _checked_step(step)
         Data.__init__(events, intervals, label, unit, stream.dropped)
         events._stream, events._range_is_stated = stream, range is not None or exclude is not None
         return events
@@ -142,23 +161,33 @@ class Events(Data):
         if self._range_is_stated or range is None:
             range = narrow(self.intervals, range)
         if self._stream:
-            return self.streamed(self._stream.reachable(), range, exclude, self.label, self.unit)
-        part = type(self)(self.values, range, exclude=exclude, label=self.label, unit=self.unit)
+            source = self._stream.reachable()
+            return self.streamed(source, range, exclude, self.label, self.unit, self.step)
+        part = self._like(self.values, range, exclude)
         part.dropped, part._span = part.dropped + self.dropped, self._span
         return part
+
+    def _like(self, values: np.ndarray, range: Ranges, exclude: Ranges | None = None) -> Self:
+        step = self.step if self.steps is None else self.steps
+        return type(self)(
+            values, range, exclude=exclude, step=step, label=self.label, unit=self.unit
+        )
 
     @property
     def observations(self) -> Array:
         return np.empty(0) if self.is_streamed else self.values
 
     def with_observations(self, values: np.ndarray) -> Self:
-        events = type(self)(values, self.intervals, label=self.label, unit=self.unit)
+        events = self._like(values, self.intervals)
         if events.dropped:
             rule = f"Events must lie in the range, {describe(self.intervals)}"
             require(within(self.intervals, values, values), values, rule, "Leave it out.")
         return events
 
     def _content_difference(self, other: Self) -> str | None:
+        stated = [(e.step, e.steps is None or checksum(e.steps)) for e in (self, other)]
+        if stated[0] != stated[1]:
+            return "the steps that were stated for their rounding differ"
         if self.is_streamed or other.is_streamed:
             return None if self._checksum() == other._checksum() else "the values differ"
         if np.array_equal(self.values, other.values):
@@ -182,6 +211,25 @@ class Events(Data):
             count, check = vars(events).pop("streamed"), int(vars(events).pop("checksum"), 16)
             events._stream = Stream(None, events.intervals, Census(), count, events.dropped, check)
         return events
+
+
+def _checked_step(step: object) -> float | None:
+    if step is None:
+        return None
+    if not (isinstance(step, Real) and 0 <= float(step) < np.inf):
+        raise DataError(
+            f"step is a finite number, zero or more, but it is {step!r:.80}. Events in memory may "
+            "have one for each instead."
+        )
+    return float(step)
+
+
+def _checked_steps(steps: Any, count: int) -> Array:
+    array = finite_vector("step", steps)
+    if len(array) != count:
+        raise DataError(f"step needs a value for each of the {count} events, but has {len(array)}.")
+    require(array > 0, array, "Each event's step must be positive", "For exact events pass step=0.")
+    return array
 
 
 def _copy_with_span(values: Array, intervals: Array | None) -> tuple[Array, float, float]:
