@@ -22,7 +22,8 @@ SAMPLES = [bl.Events([1, 2]), bl.Counts([1]), bl.Measurements([1, 2], [1, 2])]
 RESULTS = [bl.Posterior, bl.Evidence, bl.Comparison, bl.Scan, bl.Peaks]
 # Other layers of the library need these, and users do not.
 INTERNAL = {
-    "Events": "item observations sample span step steps streamed total with_observations",
+    "Events": "highest item lowest observations sample span step steps streamed total "
+    "with_observations",
     "Counts": "item observations with_observations",
     "Measurements": "item observations with_observations",
     "Posterior": "belief marginals observed sample_stats source spectra withheld",

@@ -55,7 +55,7 @@ def test_rules_sum_polynomials_as_the_events_do(seed, n, spread, digits):
     [
         simulated(1_000_000),
         simulated(200_000, width=2e-5, share=0.01),
-        simulated(200_000).round(2),
+        simulated(200_000).round(6),
         simulated(20_000, share=0),
     ],
     ids=["plain", "narrow", "rounded", "no peak"],
@@ -86,7 +86,7 @@ def test_an_unrefined_rule_fails_the_check():
     assert target.compressed.errors(point)[0] < 1e-3
 
 
-@pytest.mark.parametrize("digits", [2, 15])
+@pytest.mark.parametrize("digits", [3, 15])
 def test_switching_it_off_changes_nothing(digits):
     model = line(simulated(5000).round(digits))
     on, off = bl.infer(model, seed=1), bl.infer(model, seed=2, compress=False)

@@ -17,6 +17,7 @@ from bayeslogic import models, shapes
 from bayeslogic.compiled import kernels
 from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.inference.target import Target
+from bayeslogic.spectrum.rounding import histogram
 
 RANGE = 10, 110
 
@@ -139,6 +140,12 @@ def test_rounding_far_below_any_feature_leaves_the_events_points(stored):
     assert found == pytest.approx(log_likelihood(line(bl.Events(values, RANGE)), width=1), abs=1e-3)
 
 
+def test_bins_do_not_beat_against_a_fine_lattice():
+    counts = histogram(bl.Events(exact(2_000_000).round(3), RANGE), 30_000)
+    expected = np.diff(counts.edges) * 2e6 / 110
+    assert np.mean((counts.counts - expected) ** 2 / expected) == pytest.approx(1, abs=0.05)
+
+
 def test_resampled_events_stay_points():
     values = np.random.default_rng(1).choice(exact(2000), 2000)
     told, found = (line(bl.Events(values, RANGE, step=step)) for step in (0, None))
@@ -155,7 +162,7 @@ def test_an_outlier_with_no_background_is_unlikely_but_possible():
 def test_cells_that_cannot_be_told_are_refused_until_the_steps_are_stated():
     values = rounded(exact(), 1.0, 2.0)
     for unclear in (values, np.append(exact(500), [50.0] * 40)):
-        with pytest.raises(bl.DataError, match="would be taken for a line.*step="):
+        with pytest.raises(bl.DataError, match=r"would be taken for a line.*step="):
             fitted(unclear, [47])
     events = bl.Events(values, (9, 111), step=np.resize([1.0, 2.0], len(values)))
     steps = np.resize([1.0, 2.0], len(values))[(values >= 9) & (values <= 111)]

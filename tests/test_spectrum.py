@@ -71,7 +71,9 @@ def test_an_empty_bin_costs_its_expectation_even_if_that_is_zero():
         template = shapes.Template([0, 1, 3], [0, 1, 2, 3])
         bl.Spectrum("s", {"a": n * template}, observed=bl.Counts([0, 0, 2], [0, 1, 2, 3]))
     assert log_likelihood(model, n=4) == pytest.approx(-1 + stats.poisson.logpmf(2, 3))
-    assert value(pt.grad(Blueprint.of(model).likelihoods["s"], n), {n: 4}) == pytest.approx(2 / 4 - 1)
+    assert value(pt.grad(Blueprint.of(model).likelihoods["s"], n), {n: 4}) == pytest.approx(
+        2 / 4 - 1
+    )
 
 
 @pytest.mark.parametrize("data", [EVENTS, COUNTS, bl.Events([], range=(0, 10))])

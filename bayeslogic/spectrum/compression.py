@@ -61,10 +61,9 @@ class Compression(ABC):
     def _filling(self, points: np.ndarray, weights: np.ndarray) -> Filling:
         """The slots, for events at these points."""
 
-    def _bins(self, fewest: int) -> np.ndarray:
-        """The panels of the histogram."""
+    def _bins(self, fewest: int, counts: np.ndarray) -> np.ndarray:
+        """The panels of the histogram, given the events in every panel."""
         panels = self._panels
-        counts = panels.weights.sum(axis=1)
         a, b = counts[panels.left], counts[panels.left + 1]
         is_telling = (panels.left >= 0) & (abs(a - b) > _TELLING_SIGMAS * np.sqrt(a + b))
         return panels.frontier(is_telling | (panels.widths > 1.4 * self._length / fewest))
@@ -146,8 +145,8 @@ class PointCompression(Compression):
         self.slots, self.is_short = slots, len(events) <= _SHORT and not events.is_streamed
 
     def histogram(self, fewest_bins: int) -> Filling:
-        panels, bins = self._panels, self._bins(fewest_bins)
-        counts = panels.weights.sum(axis=1)
+        panels, counts = self._panels, self._panels.weights.sum(axis=1)
+        bins = self._bins(fewest_bins, counts)
         centres = (panels.lower[bins] + panels.upper[bins]) / 2
         seen = (np.searchsorted(self._intervals.ravel(), centres) % 2 == 1) | (counts[bins] > 0)
         # A bin's centre misses this much of an exponential with the bin's mean, less the noise.
@@ -176,8 +175,10 @@ class CellCompression(Compression):
         self.slots, self._cells, self.is_short = slots, cells, len(cells.counts) <= _SHORT / 3
 
     def histogram(self, fewest_bins: int) -> Filling:
-        edges = np.concatenate(self._cells.aligned(self._panels.lower[self._bins(fewest_bins)]))
-        counts = np.diff(self._cells.below(edges))
+        panels, below = self._panels, self._cells.below
+        bins = self._bins(fewest_bins, below(panels.upper) - below(panels.lower))
+        edges = np.concatenate(self._cells.aligned(panels.lower[bins]))
+        counts = np.diff(below(edges))
         used = counts > 1e-3
         return self._of_cells(edges[:-1][used], edges[1:][used], counts[used])
 

@@ -52,10 +52,11 @@ class _Tally:
 
 
 class _Rounding(NamedTuple):
-    """``least_width`` is that of a peak which the data can tell from a pile on one value."""
+    """Events have ``cells``, or are points: perhaps on a fine lattice through ``origin``."""
 
     cells: Cells | None = None
-    least_width: float = 0.0
+    step: float = 0.0
+    origin: float = 0.0
     refusal: str = ""
 
 
@@ -71,7 +72,9 @@ def cells_of(events: Events) -> Cells | None:
 
 def least_width(events: Events) -> float:
     """The narrowest peak that a default prior should allow these events; zero if they are exact."""
-    return _rounding(events).least_width
+    cells, step, *_ = _rounding(events)
+    # Among points, a narrower one would fit the pile of events on one value.
+    return cells.narrowest / 10 if cells else step / 2
 
 
 def _rounding(events: Events) -> _Rounding:
@@ -101,8 +104,7 @@ def _found(events: Events) -> _Rounding:
     if len(sample) > _SAMPLE:
         sample = np.random.default_rng(0).choice(sample, _SAMPLE, replace=False, shuffle=False)
     tally = _Tally.of(sample)
-    is_tied = tally.has_ties(len(sample), 0) and len(tally.values) > 1
-    points = _Rounding(least_width=np.diff(tally.values).min() / 2 if is_tied else 0.0)
+    points = _as_points(tally.values) if tally.has_ties(len(sample), 0) else _Rounding()
     if not tally.has_ties(len(sample), _FINEST / 4):
         return points
     tally = events.total(_Tally.of)
@@ -129,9 +131,17 @@ def _found(events: Events) -> _Rounding:
     )
 
 
+def _as_points(values: np.ndarray) -> _Rounding:
+    if not len(gaps := np.diff(values)):
+        return _Rounding()
+    # Single-precision storage makes the gaps uneven; their mean is still the step.
+    step = gaps[gaps < 1.5 * gaps.min()].mean()
+    return _Rounding(step=float(step), origin=float(values[len(values) // 2]))
+
+
 def _in(cells: Cells) -> _Rounding:
     if len(cells.counts):
-        return _Rounding(cells, cells.narrowest / 10)
+        return _Rounding(cells)
     return _Rounding(
         refusal="A rounded event counts only if its whole interval lies in the range, but none "
         f"does: the step is {cells.narrowest:.3g}. Widen the range by half a step at each end."
@@ -150,12 +160,21 @@ def even_edges(intervals: np.ndarray, bins: int) -> list[np.ndarray]:
 def histogram(events: Events, bins: int) -> Counts:
     """The events in about so many even bins, none of which lies in a gap or divides a cell."""
     intervals, pieces = events.intervals, even_edges(events.intervals, bins)
-    if cells := _rounding(events).cells:
+    cells, step, origin, _ = _rounding(events)
+    if cells:
         intervals, edges = cells.intervals, np.concatenate(cells.aligned(np.concatenate(pieces)))
         every = np.diff(np.round(cells.below(edges)))
     else:
+        pieces = [_between_values(each, step, origin) if step else each for each in pieces]
         every, edges = events.total(partial(_counted, pieces)), np.concatenate(pieces)
     return Counts(every, edges, intervals, label=events.label, unit=events.unit)
+
+
+def _between_values(edges: np.ndarray, step: float, origin: float) -> np.ndarray:
+    """Inner edges moved to halfway between a lattice's points, lest the bins beat against them."""
+    moved = origin + step * (np.floor((edges[1:-1] - origin) / step) + 0.5)
+    inner = moved[(moved > edges[0] + step / 2) & (moved < edges[-1] - step / 2)]
+    return np.unique([edges[0], *inner, edges[-1]])
 
 
 def _counted(pieces: list[np.ndarray], values: np.ndarray) -> np.ndarray:

@@ -66,7 +66,7 @@ class Events(Data):
     steps: Array | None = None
     _range_is_stated = True
     _stream: Stream | None = None
-    _span = np.inf, -np.inf
+    lowest, highest = np.inf, -np.inf
 
     def __init__(
         self,
@@ -95,7 +95,7 @@ class Events(Data):
         if stated is None and exclude is not None:
             kept = kept[within(intervals, kept, kept)]
         super().__init__(intervals, label, unit, dropped=len(given) - len(kept))
-        self.values, self._span = frozen(kept), (low, high)
+        self.values, self.lowest, self.highest = frozen(kept), low, high
         if np.ndim(step):
             self.steps = frozen(_checked_steps(step, len(given))[within(intervals, given, given)])
         else:
@@ -119,6 +119,7 @@ class Events(Data):
             stream = Stream.over(source, intervals)
         events = cls.__new__(cls)
         events.step = _checked_step(step)
+        events.lowest, events.highest = float(stream.census.low), float(stream.census.high)
         Data.__init__(events, intervals, label, unit, stream.dropped)
         events._stream, events._range_is_stated = stream, range is not None or exclude is not None
         return events
@@ -131,7 +132,7 @@ class Events(Data):
     @property
     def span(self) -> tuple[float, float]:
         """The lowest and highest of all the values given, or if streamed, of those in the range."""
-        return (self._stream.census.low, self._stream.census.high) if self._stream else self._span
+        return self.lowest, self.highest
 
     @cached_property
     def values(self) -> Array:
@@ -164,7 +165,8 @@ class Events(Data):
             source = self._stream.reachable()
             return self.streamed(source, range, exclude, self.label, self.unit, self.step)
         part = self._like(self.values, range, exclude)
-        part.dropped, part._span = part.dropped + self.dropped, self._span
+        part.dropped += self.dropped
+        part.lowest, part.highest = self.span
         return part
 
     def _like(self, values: np.ndarray, range: Ranges, exclude: Ranges | None = None) -> Self:
