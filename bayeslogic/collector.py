@@ -4,7 +4,10 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from bayeslogic.switches import shared_by_threads
 
+
+@shared_by_threads
 @contextmanager
 def paused() -> Iterator[None]:
     was_collecting = gc.isenabled()

@@ -10,6 +10,9 @@ from itertools import pairwise
 
 from threadpoolctl import ThreadpoolController
 
+from bayeslogic import interrupts
+from bayeslogic.switches import shared_by_threads
+
 _limit: ContextVar[int | None] = ContextVar("cores", default=None)
 
 
@@ -29,6 +32,7 @@ def limited_to(count: int) -> Iterator[None]:
         _limit.reset(token)
 
 
+@interrupts.held
 def in_slices[T](work: Callable[[slice], T], n: int, least: int = 1) -> list[T]:
     """``work`` on slices that cover ``range(n)``: one a core, each at least ``least`` long."""
     count = max(1, min(cores(), n // least))
@@ -38,11 +42,12 @@ def in_slices[T](work: Callable[[slice], T], n: int, least: int = 1) -> list[T]:
     try:
         return [work(first), *(future.result() for future in futures)]
     finally:
-        # After Ctrl-C the other threads may still be reading the caller's memory.
+        # After an error the other threads may still be reading the caller's memory.
         for future in futures:
             future.exception()
 
 
+@shared_by_threads
 def serial_blas() -> AbstractContextManager[object]:
     """Keep BLAS to one thread: on small matrices its idle threads spin on our cores."""
     return _blas().limit(limits=1, user_api="blas")

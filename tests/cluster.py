@@ -10,10 +10,10 @@ RANGE = 0, 10
 
 
 @contextmanager
-def local_cluster():
+def local_cluster(workers=2):
     from distributed import Client, LocalCluster
 
-    options = {"n_workers": 2, "threads_per_worker": 1, "processes": True, "memory_limit": 0}
+    options = {"n_workers": workers, "threads_per_worker": 1, "processes": True, "memory_limit": 0}
     quiet = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
     # With no dashboard, the scheduler would still serve its health page on a fixed port.
     pages = {"dashboard_address": "127.0.0.1:0", "dashboard": False}

@@ -32,6 +32,31 @@ def test_two_processes_at_once_compile_one_kernel_between_them(tmp_path):
     assert sorted(each.communicate()[0].split() for each in both) == [["1.0", "0"], ["1.0", "1"]]
 
 
+DIGITS = """
+import hashlib, sys, numpy as np, pymc as pm, bayeslogic as bl
+from bayeslogic.compiled import blueprint, density
+x = np.random.default_rng(0).uniform(0, 10, 1000)
+with pm.Model() as other:
+    means = pm.Normal("means", pm.Normal("mean"), pm.HalfCauchy("spread", 5), shape=8)
+    pm.StudentT("y", nu=pm.Gamma("nu", 2, 0.1), mu=means, sigma=pm.HalfNormal("s"), observed=x[:8])
+for model in [other] * (sys.argv[1] == "second") + [
+    bl.models.spectral_fit(bl.Events(x, (0, 10)), [3, 5])
+]:
+    made = density.Density(blueprint.Blueprint.of(model))
+    rows = made.gradients(made.draw_prior(300, np.random.default_rng(0))[0])
+print(hashlib.sha256(rows.tobytes()).hexdigest())
+"""
+
+
+@pytest.mark.slow
+def test_a_density_has_the_same_last_digits_fresh_from_disk_and_after_another_model(tmp_path):
+    def digits(cache, place):
+        environment = {**os.environ, "PYTENSOR_FLAGS": f"base_compiledir={tmp_path / cache}"}
+        return subprocess.check_output([sys.executable, "-c", DIGITS, place], env=environment)
+
+    assert digits("a", "first") == digits("a", "first") == digits("b", "second")
+
+
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     monkeypatch.setattr(disk, "folder", lambda: tmp_path / "cache")

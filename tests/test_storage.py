@@ -4,7 +4,6 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-import xarray as xr
 from answers import answer
 from handmade import comparison, mixed, posterior_of, spectrum
 from scipy import stats
@@ -89,11 +88,10 @@ def test_nothing_is_overwritten_or_left_half_written(path, monkeypatch):
     with pytest.raises(bl.InputError, match="overwrite=True"):
         full().save(path)
 
-    def fill_the_disk(self, draft, **_):
-        draft.write_text("half")
+    def fill_the_disk(descriptor):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(xr.Dataset, "to_netcdf", fill_the_disk)
+    monkeypatch.setattr("os.fsync", fill_the_disk)
     with pytest.raises(bl.InputError, match="No space"):
         full().save(path, overwrite=True)
     assert path.read_text() == "precious"

@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytest
-from cluster import RANGE, energies, line
+from cluster import RANGE, energies, line, local_cluster
 from scipy import special, stats
 
 import bayeslogic as bl
@@ -108,6 +108,16 @@ def test_a_dask_worker_killed_in_mid_study_loses_and_doubles_no_row(client, tmp_
     assert (tmp_path / "killed").exists()
     pd.testing.assert_frame_equal(table, here(coin, HEADS * 2, seed=1), check_exact=True)
     client.wait_for_workers(2)
+
+
+def test_on_dask_a_fit_that_always_kills_its_worker_costs_only_its_own_row():
+    import dask
+
+    # Dask blames every job that a dead worker had been given.
+    with dask.config.set({"distributed.scheduler.allowed-failures": 0}), local_cluster(1) as alone:
+        table = bl.study(partial(dying, None), [8, 3], executor=alone, seed=1)
+    assert "died" in table.loc[0, "error"]
+    assert table.loc[1, "bias_mean"] == pytest.approx(4 / 12, abs=1e-4)
 
 
 def test_a_fit_that_kills_local_workers_costs_only_its_own_row():

@@ -4,10 +4,8 @@ Numba's own cache has no bound, runs a damaged file as it is, and raises where i
 """
 
 import hashlib
-import os
 import pickle
 import platform
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -21,9 +19,11 @@ import pytensor
 # It makes the names of compiled symbols unique across processes.
 import pytensor.link.numba.cache
 from filelock import FileLock, Timeout
-from numba.core import caching, ccallback, compiler, event, registry, serialize, sigutils
+from llvmlite.binding import Linkage
+from numba.core import caching, ccallback, codegen, compiler, event, registry, serialize, sigutils
 
 from bayeslogic import interrupts
+from bayeslogic.writing import write_whole
 
 MOST_BYTES = 256 * 2**20
 _BLOCK_BYTES = 4096
@@ -34,9 +34,10 @@ def folder() -> Path:
     return Path(pytensor.config.base_compiledir) / "bayeslogic"
 
 
-def cached(dispatcher: Any) -> Any:
+def njit(function: Callable[..., Any], **options: Any) -> Any:
     """A jitted function of ours, with its code kept on disk."""
-    dispatcher._cache = _Entries(lambda: key_of(dispatcher.py_func))
+    dispatcher = numba.njit(function, pipeline_class=_Compiler, **options)
+    dispatcher._cache = _Entries(lambda: key_of(function))
     return dispatcher
 
 
@@ -49,7 +50,8 @@ def key_of(function: Callable[..., Any]) -> str:
 def cfunc(function: Callable[..., Any], signature: Any, key: str | None) -> Any:
     """A C-callable function. It is kept on disk under ``key``, unless that is None."""
     options = {"error_model": "numpy"}
-    made = ccallback.CFunc(function, sigutils.normalize_signature(signature), {}, options)
+    parts = sigutils.normalize_signature(signature)
+    made = ccallback.CFunc(function, parts, {}, options, pipeline_class=_Compiler)
     if key is not None:
         made._cache = _Entries(lambda: key)
     made.compile()
@@ -75,6 +77,27 @@ def turn(key: str | None) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+class _Library(codegen.JITCodeLibrary):
+    """Code that calls only its own copies of other functions.
+
+    The linker would prefer the copy that the process met first. That one was optimised apart and
+    rounds differently, so fresh code and the same code from disk would give different draws.
+    """
+
+    def _finalize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if function.linkage == Linkage.linkonce_odr:
+                function.linkage = Linkage.internal
+        super()._finalize_final_module()
+
+
+class _Compiler(compiler.Compiler):
+    def __init__(self, typing: Any, target: Any, library: Any, *rest: Any) -> None:
+        library = _Library(target.codegen(), "bayeslogic")
+        library.enable_object_caching()
+        super().__init__(typing, target, library, *rest)
 
 
 class _BetweenPasses(event.Listener):
@@ -132,9 +155,7 @@ def _read(path: Path) -> bytes | None:
 
 def _write(path: Path, payload: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
-        file.write(_checksum(path, payload) + payload)
-    os.replace(file.name, path)
+    write_whole({path: _checksum(path, payload) + payload})
 
 
 def _prune() -> None:

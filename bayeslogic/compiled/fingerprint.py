@@ -1,4 +1,4 @@
-"""A digest of what a graph computes, for keying caches.
+"""A digest of what a graph computes, for keying caches and checkpoints.
 
 Two graphs with one digest must compute the same thing. So whatever cannot be described in full,
 such as a user's Op or function, makes the fingerprint *foreign*: valid only while those very
@@ -40,6 +40,11 @@ def source_digest(module: str) -> str:
     return (
         hashlib.sha256(Path(spec.origin).read_bytes()).hexdigest() if spec and spec.origin else ""
     )
+
+
+def _text(kind: Type) -> str:
+    # That of some types ends in their address.
+    return repr(kind).partition(" at 0x")[0]
 
 
 class Fingerprint:
@@ -95,20 +100,24 @@ class Fingerprint:
                 return [self._describe(each) for each in thing]
             case Mapping():
                 return self._describe(list(thing.items()))
-            case np.ndarray() if thing.dtype != object:
-                return thing.dtype.str, thing.shape, hashlib.sha256(thing.tobytes()).hexdigest()
+            case np.ndarray() if not thing.dtype.hasobject:
+                content = thing.tobytes() + np.ma.getmask(thing).tobytes()
+                return thing.dtype.descr, thing.shape, hashlib.sha256(content).hexdigest()
             case sparse.spmatrix() | sparse.sparray():
                 entries = sparse.coo_array(thing)
                 return entries.shape, self._describe([*entries.coords, entries.data])
             case Constant():
-                return repr(thing.type), self._describe(thing.data)
+                return _text(thing.type), self._describe(thing.data)
             case type() if is_library_class(thing):
                 return thing.__module__, thing.__qualname__, source_digest(thing.__module__)
-            case FunctionType() if thing.__module__.startswith("pymc."):
+            case FunctionType() if str(thing.__module__).startswith("pymc."):
                 cells = [cell.cell_contents for cell in thing.__closure__ or ()]
                 return thing.__qualname__, thing.__code__.co_firstlineno, self._describe(cells)
             case _ if is_library_class(type(thing)) and (state := self._state(thing)) is not None:
                 return self._describe(type(thing)), state
+        return self._describe_foreign(thing)
+
+    def _describe_foreign(self, thing: object) -> object:
         self.foreign.append(thing)
         return id(thing)
 
@@ -117,7 +126,7 @@ class Fingerprint:
         if isinstance(thing, Op):
             return self._op_state(thing)
         if isinstance(thing, Type):
-            return str(thing), getattr(thing, "shape", None)
+            return _text(thing), getattr(thing, "shape", None)
         if dataclasses.is_dataclass(thing) or isinstance(thing, Transform):
             return self._describe(vars(thing))
         return None

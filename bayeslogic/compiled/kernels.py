@@ -1,7 +1,6 @@
 """Compile log densities to kernels, once: they are kept in memory and on disk."""
 
 import threading
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -17,10 +16,12 @@ from numba import types
 from pytensor.tensor import TensorVariable
 
 from bayeslogic import collector, progress
-from bayeslogic.compiled import disk
+from bayeslogic.compiled import disk, flags  # noqa: F401 (flags acts on import)
 from bayeslogic.compiled.callbacks import PythonKernel
 from bayeslogic.compiled.fingerprint import Fingerprint, is_library_class, source_digest
 from bayeslogic.compiled.native import pointer
+from bayeslogic.errors import InputError
+from bayeslogic.switches import ignoring_warnings
 
 _SIGNATURE = types.void(*map(types.CPointer, (types.float64, types.float64, types.int64)))
 _SOURCE = """
@@ -38,7 +39,8 @@ def raising(x, table):
 """
 # As in PyTensor: none of them assumes that numbers are finite.
 _FAST_MATH = {"arcp", "contract", "afn", "reassoc", "nsz"}
-_OWN_SOURCES = ("kernels", "translation", "simd")
+_NOT_FOR_USERS = ".* should implement `pullback`|Numba will use object mode|PyTensor could not link"
+_OWN_SOURCES = ("kernels", "translation", "simd", "disk")
 
 _kernels: LRUCache[str, tuple[Any, Fingerprint]] = LRUCache(256)
 _lock = threading.RLock()
@@ -96,12 +98,9 @@ def _load_or_compile(graph: Graph, gradient: bool, fingerprint: Fingerprint) -> 
     names = {"carray": numba.carray, "pointer": pointer, "np": np, "nan": np.nan}
     names |= {"graph": stub, "__name__": __name__}
     exec(_source(graph, gradient), names)
-    with disk.turn(key), collector.paused(), warnings.catch_warnings():
-        # These speak of libraries' insides, and there is nothing that a user can do about them.
-        warnings.simplefilter("ignore", numba.NumbaWarning)
-        warnings.filterwarnings("ignore", ".* should implement `pullback`")
-        warnings.filterwarnings("ignore", "Numba will use object mode")
-        warnings.filterwarnings("ignore", "PyTensor could not link to a BLAS")
+    # These warnings speak of libraries' insides, and a user can do nothing about them.
+    quiet = ignoring_warnings(category=numba.NumbaWarning), ignoring_warnings(_NOT_FOR_USERS)
+    with disk.turn(key), collector.paused(), quiet[0], quiet[1]:
         if disk.holds(key, _SIGNATURE) or not (implementation()[1] or has_own_op):
             return disk.cfunc(names["kernel"], _SIGNATURE, key)
         vectors = types.float64[::1], types.int64[::1]
@@ -125,4 +124,10 @@ def _implementation(graph: Graph, gradient: bool) -> tuple[Callable[..., Any], b
     progress.report("Compiling the model (once)")
     from bayeslogic.compiled.translation import translate
 
-    return translate(graph.unknowns, graph.data, graph.parts, gradient)
+    try:
+        return translate(graph.unknowns, graph.data, graph.parts, gradient)
+    except OSError as error:
+        raise InputError(
+            f"PyTensor writes temporary files to compile a model, but it could not ({error}). "
+            "Make room on the disk, or name another folder in the variable TMPDIR."
+        ) from error

@@ -22,12 +22,12 @@ from bayeslogic.compiled.callbacks import Callback, PythonKernel
 from bayeslogic.threads import in_slices
 
 _ROWS_BETWEEN_INTERRUPTS = 8192
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "forceinline": False}
 
 
 def compiled(function: Callable[..., Any], fastmath: Collection[str] = ()) -> Any:
     """The decorator for our own numerical loops."""
-    return disk.cached(numba.njit(function, fastmath=set(fastmath), **_OPTIONS))
+    return disk.njit(function, fastmath=set(fastmath), **_OPTIONS)
 
 
 inner = numba.njit(no_cpython_wrapper=True, **_OPTIONS)

@@ -20,6 +20,7 @@ from pytensor.gradient import NullTypeGradError
 from pytensor.graph import Apply, Op, clone_replace, rewrite_graph
 from pytensor.graph.utils import MethodNotDefined
 from pytensor.link.numba.dispatch import basic
+from pytensor.scalar import ScalarOp
 from pytensor.tensor import TensorVariable
 
 from bayeslogic.compiled.callbacks import Performer
@@ -107,6 +108,9 @@ def _operations_shared() -> Iterator[None]:
         function, key = basic.numba_funcify_and_cache_key(op, node=node, **options)
         if key is None or node is None:
             return function, key
+        # Left unset, this is inherited from the first caller, and so the rounding of a kernel
+        # would depend on which models the process had compiled before.
+        getattr(function, "targetoptions", {}).setdefault("forceinline", isinstance(op, ScalarOp))
         # PyTensor's key leaves the kinds of the arguments to numba.
         types = [each.type for each in node.inputs]
         kinds = [(type(t), getattr(t, "dtype", None), getattr(t, "ndim", None)) for t in types]

@@ -1,9 +1,10 @@
 """Results as netCDF files, which ArviZ opens too. Nothing in a file is ever run."""
 
+import io
 import json
 import os
 import re
-import tempfile
+import sqlite3
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -12,12 +13,16 @@ from urllib.parse import unquote
 import numpy as np
 import xarray as xr
 
+from bayeslogic import interrupts
 from bayeslogic.errors import DataError, InputError
+from bayeslogic.writing import write_whole
 
+from . import checkpoint
 from .layout import Groups, Result, pack, unpack
 
 FORMAT_VERSION = 1
 _LIBRARIES = ("bayeslogic", "pymc", "pytensor", "nutpie", "arviz", "numpy", "scipy", "xarray")
+_DAMAGE = OSError, RuntimeError, LookupError, ValueError, TypeError, AttributeError, sqlite3.Error
 # What netCDF cannot have in a name, and the sign that escapes it.
 _UNSAFE = re.compile(r"[/%\x00-\x1f]|^[. ]| $")
 
@@ -26,6 +31,20 @@ def save(result: Result, path: str | os.PathLike[str], overwrite: bool = False) 
     """Write the whole file or none of it."""
     target = Path(path).expanduser().resolve()
     _check_target(target, overwrite)
+    content = encoded(result)
+    _check_target(target, overwrite)
+    try:
+        write_whole({target: content})
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {target}: {error.strerror or error}. Nothing was changed. Choose a "
+            "folder that exists, can be written and has room."
+        ) from error
+
+
+@interrupts.held
+def encoded(result: Result) -> bytes:
+    """The content of a result's file. It is made in memory, as HDF5 crashes when a write fails."""
     groups: Groups = {}
     record = pack(result, groups)
     attrs = {
@@ -33,28 +52,31 @@ def save(result: Result, path: str | os.PathLike[str], overwrite: bool = False) 
         "bayeslogic_result": json.dumps(record, default=_plain),
         "library_versions": json.dumps({name: version(name) for name in _LIBRARIES}),
     }
-    try:
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".saving-") as folder:
-            draft = Path(folder, "result.nc")
-            _write(draft, attrs, groups)
-            with draft.open("rb+") as written:
-                os.fsync(written.fileno())
-            _check_target(target, overwrite)
-            draft.replace(target)
-    except OSError as error:
-        raise InputError(f"Cannot write {target}: {error.strerror or error}.") from error
+    file = io.BytesIO()
+    xr.Dataset(attrs=attrs).to_netcdf(file, engine="h5netcdf")
+    # Group by group: a DataTree writes coordinates last, in a time quadratic in the variables.
+    for name, group in groups.items():
+        interrupts.check()
+        safe = _renamed(group, _escape)
+        file.seek(0)
+        safe.to_netcdf(file, "a", group=name, engine="h5netcdf", encoding=_encoding(safe))
+    return file.getvalue()
 
 
+@interrupts.guarded()
+@interrupts.held
 def load(path: str | os.PathLike[str]) -> Any:
-    """Open a result that its ``save`` wrote.
+    """Open a result that its ``save`` wrote, or the table of a study's checkpoint.
 
-    It summarises, plots and answers propositions as before. Only what needs the model itself is
-    gone: the plots of updates and predictions, and ``Comparison.sensitivity``.
+    A result summarises, plots and answers propositions as before. Only what needs the model
+    itself is gone: the plots of updates and predictions, and ``Comparison.sensitivity``.
     """
     source = Path(path).expanduser()
     if not source.is_file():
         raise DataError(f"There is no file {source}. Check the path.")
     try:
+        if checkpoint.is_database(source):
+            return checkpoint.read(source)
         with xr.open_datatree(source, engine="h5netcdf", phony_dims="sort") as tree:
             _check_format(source, tree.attrs.get("bayeslogic_format"))
             groups = {
@@ -64,7 +86,7 @@ def load(path: str | os.PathLike[str]) -> Any:
             return unpack(json.loads(tree.attrs["bayeslogic_result"]), groups)
     except DataError:
         raise
-    except (OSError, RuntimeError, LookupError, ValueError, TypeError, AttributeError) as error:
+    except _DAMAGE as error:
         raise DataError(
             f"Cannot load {source}: it is damaged, or was not written by save() ({error}). "
             "Restore it from a copy, or save the result again."
@@ -89,14 +111,6 @@ def _check_format(source: Path, found: int | None) -> None:
             f"{source} has format version {found}, but this bayeslogic reads only up to "
             f"{FORMAT_VERSION}. Upgrade bayeslogic."
         )
-
-
-def _write(path: Path, attrs: dict[str, Any], groups: Groups) -> None:
-    """Group by group: a DataTree writes coordinates last, in a time quadratic in the variables."""
-    xr.Dataset(attrs=attrs).to_netcdf(path, engine="h5netcdf")
-    for name, group in groups.items():
-        safe = _renamed(group, _escape)
-        safe.to_netcdf(path, "a", group=name, engine="h5netcdf", encoding=_encoding(safe))
 
 
 def _encoding(group: xr.Dataset) -> dict[Any, Any]:

@@ -16,6 +16,7 @@ from scipy import stats
 
 from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.errors import ModelError
+from bayeslogic.results.checkpoint import Row
 from bayeslogic.results.display import Summarised, Summary
 from bayeslogic.results.draws import pooled
 from bayeslogic.results.elements import column, element_names
@@ -23,7 +24,6 @@ from bayeslogic.studies import fingerprints
 from bayeslogic.studies.experiments import Experiment, repeats, require_most, summarised
 from bayeslogic.studies.fitting import MOST_ELEMENTS, Factories, Fitting
 from bayeslogic.studies.running import Location, tabulate
-from bayeslogic.studies.workers import Row
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -12,11 +12,11 @@ from scipy import stats
 from bayeslogic.errors import InputError
 from bayeslogic.inference.infer import EFFECTIVE_DRAWS
 from bayeslogic.inference.options import check_between
+from bayeslogic.results.checkpoint import Row
 from bayeslogic.results.display import Summarised, Summary
 from bayeslogic.studies.experiments import Experiment, distinct, repeats, require_most, summarised
 from bayeslogic.studies.fitting import Factories, Fitting
 from bayeslogic.studies.running import Location, tabulate
-from bayeslogic.studies.workers import Row
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

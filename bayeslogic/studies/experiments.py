@@ -1,6 +1,6 @@
 """Simulated experiments. Each is drawn by the worker that fits it, so no data travel."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,10 +10,10 @@ import pymc as pm
 
 from bayeslogic.errors import ConvergenceError, InputError
 from bayeslogic.inference.simulate import simulate_with_truth
+from bayeslogic.results.checkpoint import Row
 from bayeslogic.results.display import Block, Summary
 from bayeslogic.studies import fingerprints
 from bayeslogic.studies.fitting import Fitting
-from bayeslogic.studies.workers import Row
 
 MOST_SIMULATIONS = 1_000_000
 _MOST_REFUSED = 0.02
@@ -42,10 +42,13 @@ class Experiment:
         data, values = simulate_with_truth(model, truth, seed=seed + 10**15)
         return data if len(data) > 1 else data.popitem()[1], values
 
-    def identity(self, kind: str, *more: Any, **settings: Any) -> dict[str, Any]:
-        """What a checkpoint must have been made with."""
+    def identity(
+        self, kind: str, places: Iterable[tuple] = ((),), **settings: Any
+    ) -> dict[str, Any]:
+        """What a checkpoint must have been made with. ``places`` list the factories' ``more``."""
         design = fingerprints.of_data([self.like, settings])
-        return {"kind": kind, **self.fitting.identity([(self.like, *more)]), "design": design}
+        identity = self.fitting.identity((self.like, *more) for more in places)
+        return {"kind": kind, **identity, "design": design}
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_models": {}}

@@ -1,9 +1,11 @@
 """The fit of one data set, as a row of numbers."""
 
 import math
+import secrets
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,11 +17,11 @@ from bayeslogic.inference.compare import compare
 from bayeslogic.inference.evidence import check_precision
 from bayeslogic.inference.infer import infer
 from bayeslogic.inference.options import check_between
+from bayeslogic.results.checkpoint import ORIGIN, Row
 from bayeslogic.results.comparison import Comparison
 from bayeslogic.results.elements import check_name, element_names
 from bayeslogic.results.posterior import Posterior
 from bayeslogic.studies import fingerprints
-from bayeslogic.studies.workers import Row
 
 type Factory = Callable[..., Any]
 type Factories = Factory | Mapping[str, Factory]
@@ -73,7 +75,9 @@ class Fitting:
         return _odds(compare(models, precision=self.precision, seed=seed, compress=self.compress))
 
     def __call__(self, data: Any, seed: int) -> Row:
-        models = self.models(data)
+        return self.row(self.models(data), seed)
+
+    def row(self, models: Mapping[str, pm.Model], seed: int) -> Row:
         row = self.odds(models, seed) if len(models) > 1 else {}
         if len(models) == 1 or self.names is None or self.names:
             fit = self.posterior(next(iter(models.values())), seed)
@@ -82,17 +86,42 @@ class Fitting:
             row |= _checks(fit)
         return row
 
-    def identity(self, arguments: Iterable[tuple]) -> dict[str, Any]:
-        """What decides the rows. The first models that can be built stand for the factories."""
-        digests = None
-        for each in arguments:
-            with suppress(Exception):
-                models = self.models(*each).items()
-                digests = [[str(n), fingerprints.of_model(Blueprint.of(m))] for n, m in models]
-                break
+    def identity(self, arguments: Iterable[tuple], most: int | None = None) -> dict[str, Any]:
+        """What decides the rows. The models of these ``arguments`` stand for the factories."""
+        digests = filter(None, (self.digest(*each) for each in arguments))
         names = [getattr(each, "__name__", type(each).__name__) for each in self._factories]
         settings = {name: value for name, value in vars(self).items() if name != "factory"}
-        return {"factory": names, "model": digests, **settings}
+        return {"factory": names, "model": list(islice(digests, most)), **settings}
+
+    def digest(self, *data: Any) -> str | None:
+        """That of a data set's models, or None if they cannot be built."""
+        with suppress(Exception):
+            return _digest(self.models(*data))
+        return None
+
+
+class Signed:
+    """A task whose rows say which code and which models made them, for a checkpoint."""
+
+    def __init__(self, fitting: Fitting) -> None:
+        self._fitting, self._code = fitting, secrets.token_hex()
+        # Code that cannot be described counts as changed.
+        with suppress(Exception):
+            self._code = fingerprints.of_object(fitting.factory)
+
+    def __call__(self, data: Any, seed: int) -> Row:
+        models = self._fitting.models(data)
+        return {ORIGIN: [self._code, _digest(models)]} | self._fitting.row(models, seed)
+
+    def is_stale(self, data: Any, row: Row) -> bool:
+        # Building a model takes about as long as fitting it, so unchanged code is believed.
+        code, models = row[ORIGIN]
+        return code != self._code and models != self._fitting.digest(data)
+
+
+def _digest(models: Mapping[str, pm.Model]) -> str:
+    digests = [(str(name), fingerprints.of_model(Blueprint.of(m))) for name, m in models.items()]
+    return fingerprints.of_object(digests)
 
 
 def chosen(fit: Posterior, names: Sequence[str] | None) -> Sequence[str]:

@@ -10,12 +10,12 @@ from scipy.special import ndtr
 
 from bayeslogic.errors import InputError
 from bayeslogic.inference.infer import EFFECTIVE_DRAWS
+from bayeslogic.results.checkpoint import Row
 from bayeslogic.results.digits import percent
 from bayeslogic.results.display import Summarised, Summary
 from bayeslogic.studies.experiments import Experiment, distinct, repeats, require_most, summarised
 from bayeslogic.studies.fitting import Factory, Fitting
 from bayeslogic.studies.running import Location, tabulate
-from bayeslogic.studies.workers import Row
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -104,7 +104,7 @@ def expected_limits(
         raise InputError("A limit is set within one model, but the factory gives several.")
     experiment.draw(truth, 0, *first)
     jobs = {(place, i): more for place, more in places.items() for i in repeats(simulations)}
-    identity = partial(experiment.identity, "expected limits", *first, truth=truth)
+    identity = partial(experiment.identity, "expected limits", places.values(), truth=truth)
     task = partial(_limit, experiment, name, truth)
     fits = tabulate(task, jobs, identity, executor, seed, checkpoint)
     axis = "variable" if at is None else "at"

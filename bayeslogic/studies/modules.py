@@ -10,6 +10,7 @@ import numpy as np
 
 type Settings = dict[str, dict[str, Any]]
 
+_MAIN = ("__main__", "__mp_main__")
 _MOST_ITEMS = 100_000
 _MOST_LEVELS = 5
 
@@ -24,7 +25,7 @@ def settings() -> Settings:
     return {
         name: {k: v for k, v in vars(module).items() if not k.startswith("__") and _is_plain(v)}
         for name, module in _own()
-        if name not in ("__main__", "__mp_main__")
+        if name not in _MAIN
     }
 
 
@@ -34,13 +35,19 @@ def adopt(theirs: Settings) -> None:
         vars(sys.modules[name]).update(theirs[name])
 
 
+def is_own(module: ModuleType) -> bool:
+    """Whether a module is the user's, such as a script or a notebook, and not an installed one."""
+    name, file = vars(module).get("__name__", ""), vars(module).get("__file__")
+    if not isinstance(file, str):
+        return name in _MAIN
+    is_installed = file.startswith((sys.prefix, sys.base_prefix)) or "site-packages" in file
+    return name in _MAIN or not (is_installed or name.partition(".")[0] == "bayeslogic")
+
+
 def _own() -> Iterator[tuple[str, ModuleType]]:
-    libraries = sys.prefix, sys.base_prefix
     for name, module in list(sys.modules.items()):
         file = getattr(module, "__dict__", {}).get("__file__")
-        is_own = isinstance(file, str) and not file.startswith(libraries)
-        is_installed = "site-packages" in str(file) or name.partition(".")[0] == "bayeslogic"
-        if is_own and not is_installed and os.path.exists(str(file)):
+        if isinstance(file, str) and is_own(module) and os.path.exists(file):
             yield name, module
 
 

@@ -1,13 +1,14 @@
 """The same fit on many data sets."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from bayeslogic.errors import InputError
 from bayeslogic.inference.infer import EFFECTIVE_DRAWS
-from bayeslogic.studies.fitting import Factories, Fitting
+from bayeslogic.studies.fitting import Factories, Fitting, Signed
 from bayeslogic.studies.running import Location, tabulate
 
 
@@ -68,9 +69,11 @@ def study(
     listed = None if names is None else [names] if isinstance(names, str) else list(names)
     fitting = Fitting(factory, listed, prob, precision, effective_draws, compress)
     keyed = _keyed(datasets)
-    return tabulate(
-        fitting, keyed, lambda: fitting.identity(zip(keyed.values())), executor, seed, checkpoint
-    )
+    identity = partial(fitting.identity, zip(keyed.values()), most=1)
+    if checkpoint is None:
+        return tabulate(fitting, keyed, identity, executor, seed, None)
+    task = Signed(fitting)
+    return tabulate(task, keyed, identity, executor, seed, checkpoint, task.is_stale)
 
 
 def _keyed(datasets: Iterable[Any] | Mapping[Any, Any]) -> dict[Any, Any]:

@@ -1,6 +1,9 @@
 """Jobs spread over an executor. A job that fails, or that kills its worker, costs no other."""
 
+import copyreg
+import io
 import os
+import signal
 import sys
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator
@@ -11,19 +14,22 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 import loky
+from pytensor.compile.ops import FromFunctionOp
 
-from bayeslogic import executors, progress
+from bayeslogic import executors, interrupts, progress
 from bayeslogic.errors import BayesLogicError, InputError
+from bayeslogic.results.checkpoint import Row
 from bayeslogic.studies import modules
-from bayeslogic.threads import cores, limited_to
+from bayeslogic.threads import cores, limited_to, serial_blas
 
-type Row = dict[str, Any]
 type Task = Callable[[Any, int], Row]
 """From a data set and a seed to a row of the table."""
 
 _IDLE_SECONDS = 300
 _MOST_WAITING = 10_000
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
+_DEATHS = ("TerminatedWorkerError", "KilledWorker")
+"""The errors by which loky and Dask tell of a worker's death. Both replace the worker."""
 _DIED = {"error": "Its worker process died, perhaps for lack of memory."}
 
 
@@ -44,7 +50,7 @@ def finished(task: Task, jobs: list[Job], executor: Any) -> Iterator[tuple[Job, 
 
 def _attempt(task: Task, data: Any, seed: int) -> Row:
     try:
-        with limited_to(1), progress.listening(lambda stage, fraction: None):
+        with limited_to(1), serial_blas(), progress.listening(lambda stage, fraction: None):
             return task(data, seed)
     except BayesLogicError as error:
         return {"error": str(error)}
@@ -60,9 +66,18 @@ def _as_here(settings: modules.Settings, task: Task, data: Any, seed: int) -> Ro
 def _portable(task: Task) -> Task:
     """One that any executor can send, even if it holds lambdas or a notebook's functions."""
     try:
-        return partial(_attempt_pickled, cloudpickle.dumps(task))
+        _Pickler(file := io.BytesIO()).dump(task)
     except Exception as error:
         raise _unreachable(error) from error
+    return partial(_attempt_pickled, file.getvalue())
+
+
+class _Pickler(cloudpickle.Pickler):
+    def reducer_override(self, thing: Any) -> Any:
+        # PyTensor sends only the name of what wrap_py made, which a worker cannot look up.
+        if type(thing) is FromFunctionOp:
+            return copyreg.__newobj__, (FromFunctionOp,), vars(thing)  # type: ignore[attr-defined]
+        return super().reducer_override(thing)
 
 
 def _attempt_pickled(pickled: bytes, data: Any, seed: int) -> Row:
@@ -81,11 +96,12 @@ def _completed(
     done: SimpleQueue[Future[Row]] = SimpleQueue()
     try:
         while waiting or running:
+            interrupts.check()
             if waiting and len(running) < at_once and done.empty():
                 try:
-                    future = pool.submit(task, waiting[0].data, waiting[0].seed)
-                except BrokenExecutor:
-                    if not running:
+                    future = interrupts.held(pool.submit)(task, waiting[0].data, waiting[0].seed)
+                except BrokenExecutor as error:
+                    if not running and type(error).__name__ not in _DEATHS:
                         raise
                     at_once = 0
                 else:
@@ -103,38 +119,46 @@ def _completed(
 
 def _on_given(task: Task, jobs: list[Job], pool: Executor) -> Iterator[tuple[Job, Row]]:
     sent = partial(_attempt, task) if isinstance(pool, ThreadPoolExecutor) else _portable(task)
-    waiting = deque(jobs)
     try:
-        while waiting:
-            for job, future in _completed(pool, sent, waiting, _MOST_WAITING):
-                # Dask repeats the jobs of a lost worker, and gives up on one that kills several.
-                is_killer = type(future.exception()).__name__ == "KilledWorker"
-                yield job, _DIED if is_killer else future.result()
+        yield from _isolating_deaths(lambda: pool, sent, deque(jobs), _MOST_WAITING)
     except Exception as error:
         raise _unreachable(error) from error
 
 
 def _on_all_cores(task: Task, waiting: deque[Job]) -> Iterator[tuple[Job, Row]]:
+    used: list[Any] = []
+
+    @interrupts.held
+    def pool() -> Executor:
+        used[:] = [_pool()]
+        return used[0]
+
+    try:
+        yield from _isolating_deaths(pool, task, waiting, 2 * cores())
+    except BaseException as error:
+        for each in used:
+            each.shutdown(kill_workers=True)
+        if isinstance(error, Exception):
+            raise _unreachable(error) from error
+        raise
+
+
+def _isolating_deaths(
+    pool: Callable[[], Executor], task: Task, waiting: deque[Job], at_once: int
+) -> Iterator[tuple[Job, Row]]:
+    """A worker's death fails other jobs too. Run alone, each shows whether it was the cause."""
     suspects: deque[Job] = deque()
     while waiting or suspects:
-        # A worker's death fails all jobs in the pool. Run alone, each shows whether it was why.
-        is_alone, pool = bool(suspects), _pool()
+        is_alone = not waiting
         jobs = deque([suspects.popleft()]) if is_alone else waiting
-        try:
-            for job, future in _completed(pool, task, jobs, 2 * cores()):
-                if not isinstance(future.exception(), loky.process_executor.TerminatedWorkerError):
-                    yield job, future.result()
-                elif is_alone:
-                    yield job, _DIED
-                else:
-                    suspects.append(job)
-        except loky.process_executor.TerminatedWorkerError:
-            suspects.extend(jobs if is_alone else ())
-        except BaseException as error:
-            pool.shutdown(kill_workers=True)
-            if isinstance(error, Exception):
-                raise _unreachable(error) from error
-            raise
+        for job, future in _completed(pool(), task, jobs, at_once):
+            if type(future.exception()).__name__ not in _DEATHS:
+                yield job, future.result()
+            elif is_alone:
+                yield job, _DIED
+            else:
+                suspects.append(job)
+        suspects.extend(jobs if is_alone else ())
 
 
 def _pool() -> Any:
@@ -150,6 +174,8 @@ def _pool() -> Any:
 
 def _enter(folder: str, path: list[str], last_edit: float) -> None:
     """Workers are replaced when the arguments change, so none runs a module's earlier version."""
+    # Ctrl-C reaches every process of a terminal or a notebook, and the caller stops the workers.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.chdir(folder)
     sys.path[:] = path
 
