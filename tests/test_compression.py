@@ -125,7 +125,7 @@ def test_a_faint_and_very_narrow_line_is_found_in_a_wide_window(kind):
         assert found.log_z == pytest.approx(told.log_z - np.log(300), abs=0.06)
 
 
-@pytest.mark.parametrize("level", [0.3, 2e3, 3e9])
+@pytest.mark.parametrize("level", [0.3, 2e3, 3e9, 2e10])
 def test_compressed_bins_give_the_likelihood_of_all(level):
     channels = np.arange(5004.0)
     edges = 3 + 0.5 * channels + 2e-6 * channels**2

@@ -23,6 +23,8 @@ _ORDER = 8
 _SHORTEST_PANEL = 32
 _FIRST_PANELS = 4
 _SHORT = 1000
+_MOST_COUNTS = 2e10
+"""In all compressed panels. Their terms are large and cancel, and more would cost 1e-4 nats."""
 _LEAST_SIGMAS = 3.5
 _AROUND_A_BUMP = np.sinh(np.linspace(-3, 3, 25))
 """Edges, in widths from its centre."""
@@ -38,7 +40,10 @@ class BinCompression:
         sizes = [_SHORTEST_PANEL << level for level in range(levels, -1, -1)]
         # By the length of the panels, longest first: the weight of each bin, and which to split.
         self._weights = {size: _weights(self._counts, size) for size in sizes}
-        self._split = {size: (each < 0).any(axis=1) for size, each in self._weights.items()}
+        self._split = {
+            size: (each < 0).any(axis=1) | (each.mean(axis=1) > _MOST_COUNTS / len(data))
+            for size, each in self._weights.items()
+        }
 
     def histogram(self, fewest_bins: int) -> Filling:
         """Merged bins, which are finer around each narrow bump."""

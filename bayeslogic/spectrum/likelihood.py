@@ -154,7 +154,8 @@ def of_counts(intensity: Intensity, data: Counts) -> tuple[Parts, TensorVariable
     # Measured from a perfect fit, so that huge counts lose no digits.
     is_empty = pt.eq(n, 0).astype("float64")
     ratio = expected * ((1 - is_empty) / (n + is_empty)) + is_empty
-    misfits = n * pt.log(ratio) + (n - expected)
+    # Both terms take the one ratio, so that its rounding cancels between them.
+    misfits = n * (pt.log(ratio) - (ratio - 1)) - is_empty * expected
 
     def pointwise() -> TensorVariable:
         return misfits + as_input(_perfect_fit(data.counts))
