@@ -26,7 +26,8 @@ INTERNAL = {
     "with_observations",
     "Counts": "item observations with_observations",
     "Measurements": "item observations with_observations",
-    "Posterior": "belief marginals observed sample_stats source spectra withheld",
+    "Posterior": "belief constants data_variables marginals observed sample_stats source "
+    "spectra withheld",
     "Evidence": "numbers",
     "Comparison": "rescaled",
     "Scan": "label unit pack unpack table_of",

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.backends.arviz import find_constants
 from pymc.distributions.distribution import SymbolicRandomVariable
 from pymc.logprob.basic import transformed_conditional_logp
 from pymc.logprob.transforms import Transform
@@ -61,6 +62,8 @@ class Blueprint:
     gauges: Graphs = field(default_factory=dict)
     """Further graphs that the library itself will want evaluated."""
     shared: Mapping[SharedVariable, np.ndarray] = field(default_factory=dict)
+    constants: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """The values that the model's ``pm.Data`` had, but for those that are observed."""
     initvals: Mapping[str, np.ndarray] = field(default_factory=dict)
     dims: Mapping[str, tuple[str | None, ...]] = field(default_factory=dict)
     coords: Mapping[str, Sequence[Any]] = field(default_factory=dict)
@@ -111,6 +114,7 @@ class Blueprint:
                 for rv, value in model.rvs_to_initial_values.items()
                 if value is not None and not isinstance(value, str | pt.Variable)
             },
+            constants={n: v for n, v in find_constants(model).items() if not issparse(v)},
             dims=dict(model.named_vars_to_dims),
             coords={name: values for name, values in model.coords.items() if values is not None},
         )
@@ -149,7 +153,12 @@ class Blueprint:
             n: lowering.untransposed(rv, plain.observations[n]) for n, rv in plain.observed.items()
         }
         observed, observations = ({n: pair[i] for n, pair in seen.items()} for i in range(2))
-        plain = replace(plain, observed=observed, observations=observations)
+        dims = dict(self.dims)
+        for name in dims.keys() & observed:
+            # The shape of this empty array shows where each axis went.
+            order = lowering.untransposed(plain.observed[name], np.empty(range(len(dims[name]))))[1]
+            dims[name] = tuple(dims[name][axis] for axis in order.shape)
+        plain = replace(plain, observed=observed, observations=observations, dims=dims)
         for name, rv in {**plain.free, **plain.observed}.items():
             lowering.check_plain(name, rv)
             rv.name = name

@@ -1,7 +1,7 @@
 """A solution wrapped as a ``Posterior``, with the model behind it for plots and for learning."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pymc as pm
@@ -79,6 +79,12 @@ def _is_angle(blueprint: Blueprint, name: str) -> bool:
     return is_circular or blueprint.free[name].owner.op.name == "vonmises"
 
 
+def _labelled(blueprint: Blueprint, name: str, shape: tuple[int, ...]) -> Variable:
+    dims = tuple(blueprint.dims.get(name, ()))
+    coords = {dim: blueprint.coords[dim] for dim in dims if dim and dim in blueprint.coords}
+    return Variable(shape, dims, coords)
+
+
 def wrap(solution: Solution, source: ModelSource, seed: int) -> Posterior:
     blueprint, draws = source.blueprint, solution.belief.draws()
     words, states = Wording(blueprint).priors(), blueprint.states
@@ -87,11 +93,8 @@ def wrap(solution: Solution, source: ModelSource, seed: int) -> Posterior:
         words |= {name: f"{words[name]}, and earlier data" for name in learnt}
     variables = {}
     for name, graph in {**blueprint.free, **blueprint.deterministics}.items():
-        dims = tuple(blueprint.dims.get(name, ()))
-        variables[name] = Variable(
-            shape=draws[name].shape[2:],
-            dims=dims,
-            coords={dim: blueprint.coords[dim] for dim in dims if dim and dim in blueprint.coords},
+        variables[name] = replace(
+            _labelled(blueprint, name, draws[name].shape[2:]),
             states=tuple(states.get(name, ())),
             discrete=not graph.dtype.startswith("float"),
             prior=words.get(name, ""),
@@ -101,6 +104,8 @@ def wrap(solution: Solution, source: ModelSource, seed: int) -> Posterior:
         source.earlier is None and not blueprint.unmarked and solution.log_integral is not None
     )
     is_partly_sampled = isinstance(solution.belief, Tables) and solution.belief.sampled
+    observed, constants = observations(source.own), source.own.constants
+    data = {**observed, **constants}
     return Posterior(
         solution.belief,
         variables,
@@ -110,7 +115,9 @@ def wrap(solution: Solution, source: ModelSource, seed: int) -> Posterior:
         compression_error=solution.compression_error,
         log_z=solution.log_integral if is_evidence and prior.is_normalised(blueprint) else None,
         sample_stats=solution.sample_stats,
-        observed=observations(source.own),
+        observed=observed,
+        constants=constants,
+        data_variables={n: _labelled(source.own, n, np.shape(v)) for n, v in data.items()},
         spectra=predictions(source.own, draws, seed),
         source=source,
     )

@@ -5,7 +5,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
+from bayeslogic.spectrum.data import Data
+
+from . import times
 from .belief import Variable
 from .elements import labels
 
@@ -13,20 +17,34 @@ if TYPE_CHECKING:
     from .posterior import Posterior
 
 _SAMPLE = ("chain", "draw")
+# pm.sample gives the first names with nutpie. PyMC's own sampler and ArviZ have the second.
+_OTHER_NAMES = {"logp": "lp", "depth": "tree_depth", "mean_tree_accept": "acceptance_rate"}
 
 
 def to_idata(posterior: "Posterior") -> xr.DataTree:
-    """The groups ``posterior``, ``sample_stats`` and ``observed_data``, where they have content."""
+    """The groups that ``pm.sample`` gives, where they have content."""
     draws = posterior.marginals.draws()
-    spectra = {n: each.data for n, each in posterior.spectra.items() if len(each.data.observations)}
-    observed = {**posterior.observed, **{n: data.observations for n, data in spectra.items()}}
-    described = {name: Variable(dims=(f"{name}_{data.item}",)) for name, data in spectra.items()}
     groups = {
         "posterior": group({n: draws[n] for n in posterior.variables}, posterior.variables),
-        "sample_stats": group(posterior.sample_stats, {}),
-        "observed_data": group(observed, described, leading=()),
+        **other_groups(posterior, {name: each.data for name, each in posterior.spectra.items()}),
     }
     return xr.DataTree.from_dict({name: each for name, each in groups.items() if each.data_vars})
+
+
+def other_groups(posterior: "Posterior", spectra: Mapping[str, Data]) -> dict[str, xr.Dataset]:
+    """The sampler's statistics and the data, with these spectra among them."""
+    stats, observed = dict(posterior.sample_stats), dict(posterior.observed)
+    stats |= {other: stats[name] for name, other in _OTHER_NAMES.items() if name in stats}
+    described = dict(posterior.data_variables)
+    for name, data in spectra.items():
+        if len(values := data.observations):
+            observed[name], described[name] = values, Variable(dims=(f"{name}_{data.item}",))
+    groups = {
+        "sample_stats": group(stats, {}),
+        "observed_data": group(observed, described, leading=()),
+        "constant_data": group(posterior.constants, described, leading=()),
+    }
+    return {name: each for name, each in groups.items() if each.data_vars}
 
 
 def group(
@@ -38,16 +56,15 @@ def group(
     # A dimension cannot share its name with a variable, nor appear twice in one.
     taken = {*arrays, *_SAMPLE}
     sample = tuple(f"{dim}_" if dim in arrays else dim for dim in leading)
-    named, coords = {}, {}
+    named, coords, sizes = {}, {}, dict[str | None, int]()
     for name, array in arrays.items():
         variable = variables.get(name, Variable())
         dims = list(sample)
-        for axis in range(np.ndim(array) - len(leading)):
+        for axis, size in enumerate(np.shape(array)[len(leading) :]):
             dim = variable.dims[axis] if axis < len(variable.dims) else None
-            dims.append(
-                dim if dim and dim not in taken and dim not in dims else f"{name}_dim_{axis}"
-            )
-            if known := labels(variable, axis):
+            is_free = dim not in taken and dim not in dims and sizes.setdefault(dim, size) == size
+            dims.append(dim if dim and is_free else f"{name}_dim_{axis}")
+            if len(known := labels(variable, axis)) == size > 0:
                 coords[dims[-1]] = _flat(known)
         coords |= {dim: np.arange(n) for dim, n in zip(sample, np.shape(array), strict=False)}
         named[name] = dims, array
@@ -55,6 +72,8 @@ def group(
     return xr.Dataset(coords=coords, attrs={"inference_library": "bayeslogic"}).assign(named)
 
 
-def _flat(known: list[object]) -> np.ndarray:
+def _flat(known: list[object]) -> ArrayLike:
+    if (index := times.as_index(known)) is not None:
+        return index
     plain = all(isinstance(label, int | float | np.number) for label in known)
     return np.array(known if plain else [str(label) for label in known])

@@ -1,8 +1,9 @@
 """Format version 1: a result as a JSON record and named groups of arrays, and back.
 
-A posterior has ArviZ's groups ``posterior``, ``sample_stats`` and ``observed_data``, and beside
-them ``belief`` and ``spectra/<i>/{data,prediction}``. A comparison has one posterior under each
-``models/<i>/``, and a model average has its models' beliefs under ``parts/<i>/``.
+A posterior has ArviZ's groups ``posterior``, ``sample_stats``, ``observed_data`` and
+``constant_data``, and beside them ``belief`` and ``spectra/<i>/{data,prediction}``, where alone the
+spectra are. A comparison has one posterior under each ``models/<i>/``, and a model average has its
+models' beliefs under ``parts/<i>/``.
 """
 
 from collections.abc import Iterable, Mapping
@@ -13,13 +14,14 @@ import xarray as xr
 
 from bayeslogic.spectrum import data
 
+from . import times
 from .angles import principal, recentred
 from .belief import Belief, Variable
 from .comparison import Comparison
 from .draws import Draws
 from .evidence import Evidence
 from .grid import Grid
-from .idata import group
+from .idata import group, other_groups
 from .mixture import Mixture
 from .peaks import Peaks
 from .posterior import Posterior
@@ -80,20 +82,13 @@ def unpack(record: _Record, groups: Groups) -> Result:
 
 
 def _pack_posterior(posterior: Posterior, groups: Groups, at: str) -> _Record:
-    if posterior.sample_stats:
-        groups[f"{at}sample_stats"] = group(posterior.sample_stats, {})
-    if posterior.observed:
-        groups[f"{at}observed_data"] = group(posterior.observed, {}, leading=())
+    groups |= {at + n: times.storable(each) for n, each in other_groups(posterior, {}).items()}
     for i, spectrum in enumerate(posterior.spectra.values()):
         groups[f"{at}spectra/{i}/data"] = spectrum.data.to_dataset()
         groups[f"{at}spectra/{i}/prediction"] = spectrum.predict()
-    variables = {
-        name: _fields(variable) | {"coords": {k: list(v) for k, v in variable.coords.items()}}
-        for name, variable in posterior.variables.items()
-    }
     return {
         "fields": _fields(posterior, _POSTERIOR_FIELDS),
-        "variables": variables,
+        **_pack_variables(posterior),
         "spectra": list(posterior.spectra),
         "pressed": {name: dict(each.pressed) for name, each in posterior.spectra.items()},
         "belief": _pack_belief(posterior.belief, posterior.variables, groups, at),
@@ -101,10 +96,7 @@ def _pack_posterior(posterior: Posterior, groups: Groups, at: str) -> _Record:
 
 
 def _unpack_posterior(record: _Record, groups: Groups, at: str) -> Posterior:
-    variables = {
-        name: Variable(**fields | {key: tuple(fields[key]) for key in ("shape", "dims", "states")})
-        for name, fields in record["variables"].items()
-    }
+    variables = _unpack_variables(record, "variables")
     spectra = {
         name: StoredSpectrum(
             data.from_dataset(groups[f"{at}spectra/{i}/data"]),
@@ -113,24 +105,53 @@ def _unpack_posterior(record: _Record, groups: Groups, at: str) -> Posterior:
         )
         for i, name in enumerate(record["spectra"])
     }
-    stats, observed = (
+    stats, observed, constants = (
         {str(name): array.values for name, array in groups.get(at + key, xr.Dataset()).items()}
-        for key in ("sample_stats", "observed_data")
+        for key in ("sample_stats", "observed_data", "constant_data")
     )
     return Posterior(
         _unpack_belief(record["belief"], variables, groups, at),
         variables,
         sample_stats=stats,
         observed=observed,
+        constants=constants,
+        data_variables=_unpack_variables(record, "data_variables"),
         spectra=spectra,
         **record["fields"],
     )
 
 
+def _pack_variables(posterior: Posterior) -> _Record:
+    record: _Record = {"times": {}}
+    for key in ("variables", "data_variables"):
+        record[key] = {}
+        for name, variable in getattr(posterior, key).items():
+            coords = {dim: list(labels) for dim, labels in variable.coords.items()}
+            record[key][name] = _fields(variable) | {"coords": coords}
+            record["times"] |= {
+                d: times.kind_of(coords[d]) for d in coords.keys() - record["times"]
+            }
+    return record
+
+
+def _unpack_variables(record: _Record, key: str) -> dict[str, Variable]:
+    kinds, variables = record.get("times", {}), {}
+    for name, fields in record.get(key, {}).items():
+        coords = {
+            dim: times.from_text(labels, kinds[dim]) if kinds.get(dim) else labels
+            for dim, labels in fields["coords"].items()
+        }
+        tuples = {field: tuple(fields[field]) for field in ("shape", "dims", "states")}
+        variables[name] = Variable(**fields | tuples | {"coords": coords})
+    return variables
+
+
 def _pack_belief(
     belief: Belief, variables: Mapping[str, Variable], groups: Groups, at: str
 ) -> _Record:
-    groups[f"{at}posterior"] = group(recentred(belief, variables).draws(), variables)
+    groups[f"{at}posterior"] = times.storable(
+        group(recentred(belief, variables).draws(), variables)
+    )
     if (rest := belief.to_dataset()).variables or rest.attrs:
         groups[f"{at}belief"] = rest
     parts = belief.parts if isinstance(belief, Mixture) else {}

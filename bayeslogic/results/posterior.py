@@ -60,6 +60,9 @@ class Posterior(Summarised, Saveable):
     log_z: float | None = None
     sample_stats: Mapping[str, np.ndarray] = field(default_factory=dict)
     observed: Mapping[str, np.ndarray] = field(default_factory=dict)
+    constants: Mapping[str, np.ndarray] = field(default_factory=dict)
+    data_variables: Mapping[str, Variable] = field(default_factory=dict)
+    """The dimensions and labels of ``observed`` and ``constants``."""
     spectra: Mapping[str, FittedSpectrum] = field(default_factory=dict)
     source: Source | None = None
     withheld: Mapping[str, str] = field(default_factory=dict)
@@ -72,7 +75,7 @@ class Posterior(Summarised, Saveable):
 
     @cached_property
     def idata(self) -> xr.DataTree:
-        """The draws, sampler statistics and observed data, as ArviZ takes them."""
+        """The draws, sampler statistics and data, as ArviZ takes them."""
         from .idata import to_idata
 
         return to_idata(self)
