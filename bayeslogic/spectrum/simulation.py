@@ -40,7 +40,7 @@ class Simulation:
         if isinstance(data, Events):
             cells = self._cells(program, known, _MISPLACED)
             self._check_size(cells[2].sum(), MOST_EVENTS)
-            return lambda rng: _events(data, _placed(*cells, rng.poisson(cells[2]), rng))
+            return lambda rng: _events(data, _placed(cells, rng.poisson(cells[2]), rng))
         is_valid, expected, *sigma = evaluate(program, known, self._graphs)
         self._require(is_valid and np.isfinite(expected).all())
         if isinstance(data, Counts):
@@ -59,7 +59,7 @@ class Simulation:
         # Far less than one event of the draw is misplaced.
         cells = self._cells(program, known, max(_MISPLACED, 1e-3 / count))
         self._require(cells[2].any())
-        exact = _placed(*cells, rng.multinomial(count, cells[2] / cells[2].sum()), rng)
+        exact = _placed(cells, rng.multinomial(count, cells[2] / cells[2].sum()), rng)
         values = _recorded(data, exact)[0]
         return np.where(within(data.intervals, values, values), values, exact)
 
@@ -119,15 +119,11 @@ def _are_expectations(contents: np.ndarray) -> bool:
 
 
 def _placed(
-    lower: np.ndarray,
-    widths: np.ndarray,
-    contents: np.ndarray,
-    tilts: np.ndarray,
-    counts: np.ndarray,
-    rng: np.random.Generator,
+    mesh: tuple[np.ndarray, ...], counts: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """So many events in each cell, in a random order."""
-    cells = np.repeat(np.arange(len(contents)), counts)
+    lower, widths, _, tilts = mesh
+    cells = np.repeat(np.arange(len(lower)), counts)
     rng.shuffle(cells)
     u, tilt = 1 - rng.random(len(cells)), tilts[cells]
     # The quantile of the density 1 + tilt * (2 t - 1), in a form that holds at zero tilt.
