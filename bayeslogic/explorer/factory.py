@@ -45,7 +45,7 @@ class Slider:
         is_whole = all(isinstance(x, Integral) for x in ends) and not _is_fraction(default)
         kind = int if is_whole else float
         middle = math.sqrt(low * high) if _is_wide(low, high) else (low + high) / 2
-        start = default if isinstance(default, Real) and low <= default <= high else middle
+        start: Any = default if isinstance(default, Real) and low <= default <= high else middle
         return cls(kind(low), kind(high), kind(start), is_whole)
 
     @property

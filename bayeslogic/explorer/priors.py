@@ -56,13 +56,15 @@ class Prior:
         """As ``spectral_fit`` takes it."""
         if self.family is None:
             return self.numbers[0]
+        if self.family == "Uniform":
+            return self.numbers
         declare_it = getattr(declare if self._is_ours else pm, self.family)
         return lambda name: declare_it(name, **self._keywords)
 
     def source(self) -> str:
         """The same, as Python."""
-        if self.family is None:
-            return str(self)
+        if self.family in (None, "Uniform"):
+            return repr(self.value())
         call = str(self).replace("(", "(name, ")
         return f"lambda name: {'bl' if self._is_ours else 'pm'}.{call}"
 

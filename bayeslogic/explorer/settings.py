@@ -67,7 +67,7 @@ class Settings:
         # The vectors that hold many peaks' parameters are replaced element by element.
         return [n for n in model.named_vars if n in known and not n.startswith("peaks_")]
 
-    @property
+    @cached_property
     def rivals(self) -> dict[str, Choice]:
         return self.choice.rivals(self.sketch.range)
 

@@ -233,7 +233,8 @@ class SpectrumState(State[Settings]):
         if not isinstance(found := outcome(partial(self._weighed, settings, pins)), Exception):
             return Weighed(found, {})
         # One at a time, to learn which are refused. The others keep their odds.
-        kept, refusals, last = {}, {}, None
+        kept: dict[str, Choice] = {}
+        refusals, last = {}, None
         for name, choice in pins.items():
             found = outcome(partial(self._weighed, settings, {**kept, name: choice}))
             if isinstance(found, Exception):

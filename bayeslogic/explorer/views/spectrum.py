@@ -82,7 +82,7 @@ class SpectrumExplorer(Explorer):
 
     def _set_range(self, ends: Sequence[Where], shown: Sequence[float]) -> None:
         """An end that is still as it was shown stays exactly where it is."""
-        exact = dict(zip(shown, self._ends, strict=True))
+        exact: dict[Where, float] = dict(zip(shown, self._ends, strict=True))
         self.state.set_range(tuple(exact.get(end, end) for end in ends) or None)
 
     def _rounded(self, ends: Sequence[float]) -> list[float]:

@@ -81,7 +81,7 @@ def odds(snapshot: Snapshot[Settings]) -> str:
 
 
 def _moments(fit: Shown, name: str) -> list[float]:
-    return fit.summary.table.loc[name, ["mean", "sd"]].tolist()
+    return [fit.summary.record["parameters"][name][each] for each in ("mean", "sd")]
 
 
 def _cramped(snapshot: Snapshot[Settings]) -> str:
@@ -108,15 +108,22 @@ def _odds_cells(log_odds: float, share: float | None) -> list[str]:
 def pin(snapshot: Snapshot[Settings], name: str) -> str:
     """A pinned model, and if it has no odds, why not."""
     pin, found = snapshot.settings.pins[name], snapshot.pinned
+    span = pin.intervals[0][0], pin.intervals[-1][1]
+    windows = ", ".join(map(_from_to, pin.choice.fitted_in(span).windows(span)))
     said = f"<p><b>{escape(name)}</b>: {escape(str(pin.choice))}</p>"
+    said += hint(f"Its peaks may lie in {windows}.") if windows else ""
     if pin.is_draft:
         return said + hint("You left this to go back to a pin. It has no odds.")
     if name not in snapshot.settings.comparable:
-        ends = f"{pin.intervals[0][0]:.10g} to {pin.intervals[-1][1]:.10g}"
+        ends = _from_to(span)
         return said + hint(f"Its range, {ends}, is other data, so it has no odds on this one.")
     if isinstance(found, Weighed) and name in found.refusals:
         return said + alarm("No odds.", found.refusals[name])
     return said
+
+
+def _from_to(ends: tuple[float, float]) -> str:
+    return "{:.10g} to {:.10g}".format(*ends)
 
 
 def pinned_odds(snapshot: Snapshot[Settings]) -> str:
