@@ -273,14 +273,23 @@ def test_each_family_is_the_same_prior_in_the_code(unfitted, family):
     assert written.str_repr() == own.str_repr()
 
 
-@pytest.mark.parametrize("step", [1e-9, 0.5])
-def test_very_many_events_are_binned_for_the_preview_alone(monkeypatch, step):
+@pytest.mark.parametrize(
+    ("step", "stated"), [(1e-9, None), (0.5, None), (0.5, np.full(len(EVENTS), 0.5))]
+)
+def test_very_many_events_are_binned_for_the_preview_alone(monkeypatch, step, stated):
     monkeypatch.setattr(selection, "MANY_EVENTS", 100)
-    events = bl.Events(np.round(EVENTS.values / step) * step, (100, 160), exclude=(120, 130))
+    monkeypatch.setattr(selection, "_TELLING_SAMPLE", 1500)
+    values = np.round(EVENTS.values / step) * step
+    events = bl.Events(values, (100, 160), exclude=(120, 130), step=stated)
     chosen = selection.Source(events, {}, {}).select((90, 150))
     assert chosen.data.difference(events.restrict((90, 150))) is None
     assert chosen.sketch.intervals.tolist() == [[100, 120], [130, 150]]
-    assert chosen.sketch.difference(histogram(chosen.data, 150)) is None
+    bins = zip(chosen.sketch.lower, chosen.sketch.upper, strict=True)
+    assert chosen.sketch.counts.tolist() == [len(events.restrict(ends)) for ends in bins]
+    ours, theirs = (
+        np.setdiff1d(c.edges, c.intervals) for c in (chosen.sketch, histogram(chosen.data, 150))
+    )
+    assert ours == pytest.approx(theirs, abs=1e-3)
 
 
 def test_very_many_bins_are_merged_for_the_preview_but_not_under_a_line():
@@ -443,6 +452,8 @@ def test_the_code_refuses_other_data_under_the_name_of_its_own(idle, tmp_path):
     assert model_of(unnamed.code, data=unnamed.state.data)
     with pytest.raises(bl.DataError, match="data that were explored"):
         model_of(unnamed.code, data=other)
+    with pytest.raises(bl.DataError, match="data that were explored"):
+        model_of(unnamed.code, data=bl.Events(EVENTS.values, range=(100, 160), step=0.5))
     with pytest.raises(bl.DataError, match="data that were explored"):
         model_of(unnamed.code, data=[1, 2, 3])
     with pytest.raises(bl.DataError, match="data that were explored"):

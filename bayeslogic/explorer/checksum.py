@@ -44,7 +44,7 @@ def _arrays(subject: object) -> Iterator[np.ndarray]:
         stored = subject.to_dataset()
         yield from (each.values for each in stored.values())
         # Streamed events are stored as their own checksum.
-        yield np.array(stored.attrs.get("checksum", "").encode())
+        yield np.array(repr([stored.attrs.get(each) for each in ("checksum", "step")]).encode())
     elif isinstance(subject, pm.model.core.BaseModel):
         blueprint = Blueprint.of(subject)
         for spectrum in spectra_of(blueprint).values():

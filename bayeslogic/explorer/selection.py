@@ -22,7 +22,7 @@ from bayeslogic.spectrum.data import Counts, Events
 from bayeslogic.spectrum.data.ranges import as_intervals
 from bayeslogic.spectrum.prediction import USUAL_BINS, keep_histogram
 from bayeslogic.spectrum.readers import read_spectrum
-from bayeslogic.spectrum.rounding import histogram
+from bayeslogic.spectrum.rounding import cells_of, histogram
 from bayeslogic.spectrum.spectrum import SpectrumData, check_data
 
 MANY_EVENTS = 300_000
@@ -61,7 +61,8 @@ class Selection:
             return self.sketch
         events = _restricted(self.whole, self.range)
         assert isinstance(events, Events) and isinstance(self.sketch, Counts)
-        keep_histogram(events, USUAL_BINS, self.sketch)
+        if cells_of(events) is None:
+            keep_histogram(events, USUAL_BINS, self.sketch)
         return events
 
     def merged(self, windows: Sequence[Interval]) -> SpectrumData:
@@ -121,13 +122,16 @@ class Source:
 
     def _binned(self, events: Events, range: Interval | None) -> Counts:
         # A sample is enough to lay the bins out, and the sorted values count themselves.
-        sample = copy.copy(events)
-        sample.values = events.values[:: 1 + len(events) // _TELLING_SAMPLE]
-        bins = histogram(sample.restrict(range), USUAL_BINS)
-        is_end = np.isin(bins.edges, bins.intervals[:, 1])
-        cuts = np.where(is_end, np.nextafter(bins.edges, np.inf), bins.edges)
+        sample, some = copy.copy(events), slice(None, None, 1 + len(events) // _TELLING_SAMPLE)
+        sample.values = events.values[some]
+        sample.steps = None if events.steps is None else events.steps[some]
+        sample = sample.restrict(range)
+        bins, intervals = histogram(sample, USUAL_BINS), sample.intervals
+        # The bins of digitised events stop short of the range's ends, but a sketch must not.
+        edges = np.union1d(np.setdiff1d(bins.edges, bins.intervals), intervals)
+        cuts = np.where(np.isin(edges, intervals[:, 1]), np.nextafter(edges, np.inf), edges)
         below = np.searchsorted(self._sorted, cuts)
-        return Counts(np.diff(below), bins.edges, bins.intervals, label=bins.label, unit=bins.unit)
+        return Counts(np.diff(below), edges, intervals, label=events.label, unit=events.unit)
 
     @cached_property
     def _sorted(self) -> np.ndarray:
