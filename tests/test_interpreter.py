@@ -1,4 +1,4 @@
-"""Ctrl-C, a full disk and threads leave the interpreter as it was. Each acts on a child process."""
+"""Ctrl-C, a full disk and overlapping threads leave the interpreter as it was."""
 
 import gc
 import os
@@ -91,6 +91,7 @@ def test_ctrl_c_stops_imports_the_compiler_nuts_and_a_save_and_the_next_call_wor
     results = []
     other.start(), other.join()
     assert abs(results[0].mean("x") - 0.75).max() < 0.08
+    interrupted(results[0].plot, "arviz_plots")
     open("fit.nc", "w").write("precious")
     for module in ("h5py", "h5netcdf", "bayeslogic.writing"):
         interrupted(lambda: results[0].save("fit.nc", overwrite=True), module)

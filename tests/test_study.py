@@ -61,6 +61,17 @@ def test_rows_hold_the_exact_posteriors_and_odds():
     assert table["error"].isna().all()
 
 
+def test_a_vector_of_named_numbers_adds_no_columns():
+    def factory(heads):
+        with coin(heads) as model:
+            model.add_coord("member", ["half"])
+            half = pm.Deterministic("half", model["bias"] / 2)
+            pm.Deterministic("all", half[None], dims="member")
+        return model
+
+    assert list(here(factory, [3]).filter(like="_mean")) == ["bias_mean", "half_mean"]
+
+
 def test_named_states_get_their_probabilities():
     table = here(lambda _: bl.models.star_distance(), [None])
     assert table.loc[0, "model_is_M1"] == pytest.approx(0.86703576)

@@ -3,6 +3,7 @@
 import ctypes
 import threading
 from collections.abc import Callable, Sequence
+from contextvars import copy_context
 from pickle import PicklingError
 from typing import Any, NamedTuple, NoReturn
 
@@ -64,6 +65,8 @@ class Callback:
 
     def __init__(self, kernel: PythonKernel, table: np.ndarray, width: int) -> None:
         errors: list[BaseException] = []
+        # The sampler's own threads do not inherit it, and should hear of Ctrl-C too.
+        context = copy_context()
         point, row = ctypes.c_double * kernel.size, ctypes.c_double * width
 
         def call(x_at: int, out_at: int, table_at: int) -> None:
@@ -75,7 +78,7 @@ class Callback:
             try:
                 # Both branches of a switch are computed, so harmless overflows are routine.
                 with _one_at_a_time, np.errstate(all="ignore"):
-                    interrupts.check()
+                    context.run(interrupts.check)
                     out[:] = kernel.function(x, table)
             except BaseException as error:
                 errors.append(error)

@@ -14,6 +14,7 @@ import pandas as pd
 import pymc as pm
 from scipy import stats
 
+from bayeslogic import interrupts
 from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.errors import ModelError
 from bayeslogic.results.checkpoint import Row
@@ -66,6 +67,7 @@ class Calibration(Summarised):
         among = " among the fits that were not refused" if self.refused else ""
         return summarised(f"{found}{among} (p = {self.p_value:.2g}).", self.table, self.fits)
 
+    @interrupts.guarded()
     def plot(self) -> "Figure":
         """Draw the histograms of ranks, or the fractions against the probabilities."""
         from bayeslogic.studies.plots import plot_ranks, plot_reliability

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from scipy import stats
 
+from bayeslogic import interrupts
 from bayeslogic.errors import InputError
 from bayeslogic.inference.infer import EFFECTIVE_DRAWS
 from bayeslogic.inference.options import check_between
@@ -47,6 +48,7 @@ class DiscoveryChance(Summarised):
         """The table in words."""
         return summarised(f"The {self.title}, with its 68% interval.", self.table, self.fits)
 
+    @interrupts.guarded()
     def plot(self) -> "Figure":
         """Draw the chance against the strength."""
         from bayeslogic.studies.plots import plot_discovery

@@ -19,7 +19,7 @@ from bayeslogic.inference.infer import infer
 from bayeslogic.inference.options import check_between
 from bayeslogic.results.checkpoint import ORIGIN, Row
 from bayeslogic.results.comparison import Comparison
-from bayeslogic.results.elements import check_name, element_names
+from bayeslogic.results.elements import check_name, element_names, listed
 from bayeslogic.results.posterior import Posterior
 from bayeslogic.studies import fingerprints
 
@@ -127,7 +127,8 @@ def _digest(models: Mapping[str, pm.Model]) -> str:
 def chosen(fit: Posterior, names: Sequence[str] | None) -> Sequence[str]:
     """The variables that get columns."""
     if names is None:
-        return [n for n, each in fit.variables.items() if math.prod(each.shape) <= MOST_ELEMENTS]
+        variables = listed(fit.variables).items()
+        return [name for name, each in variables if math.prod(each.shape) <= MOST_ELEMENTS]
     for name in names:
         check_name(name, fit.variables, fit.withheld)
     return names

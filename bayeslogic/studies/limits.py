@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from scipy.special import ndtr
 
+from bayeslogic import interrupts
 from bayeslogic.errors import InputError
 from bayeslogic.inference.infer import EFFECTIVE_DRAWS
 from bayeslogic.results.checkpoint import Row
@@ -55,6 +56,7 @@ class ExpectedLimits(Summarised):
         verdict = f"Expected {self.title}, and the bands that hold 68% and 95% of experiments."
         return summarised(verdict, self.table, self.fits)
 
+    @interrupts.guarded()
     def plot(self) -> "Figure":
         """Draw the bands along ``at``, or else over a histogram of the limits."""
         from bayeslogic.studies.plots import plot_limits

@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 
-from matplotlib.figure import Figure
-
+from bayeslogic import interrupts
 from bayeslogic.errors import InputError, unknown_name
 from bayeslogic.results.posterior import Posterior
 
-from .marginals import plot_joint, plot_marginals, plot_trace
-from .predictive import plot_predictive
-from .spectrum import plot_spectra
-from .update import plot_update, plot_updates
+with interrupts.guarded():
+    from matplotlib.figure import Figure
+
+    from .marginals import plot_joint, plot_marginals, plot_trace
+    from .predictive import plot_predictive
+    from .spectrum import plot_spectra
+    from .update import plot_update, plot_updates
 
 _OF_VARIABLES = {
     "marginals": plot_marginals,
@@ -22,6 +24,7 @@ _OF_VARIABLES = {
 }
 
 
+@interrupts.guarded()
 def plot_posterior(
     posterior: Posterior,
     kind: str | None,
