@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pymc as pm
 
+from bayeslogic import interrupts
 from bayeslogic.errors import BayesLogicError
 from bayeslogic.explorer.checksum import check_explored as check_explored
 from bayeslogic.explorer.factory import FactoryState
@@ -50,8 +51,9 @@ def explore(
             "The explorer needs the extra 'notebook'. In a clone of bayeslogic, "
             'run: pip install ".[notebook]"'
         )
-    from bayeslogic.explorer.views.factory import FactoryExplorer
-    from bayeslogic.explorer.views.spectrum import SpectrumExplorer
+    with interrupts.guarded():
+        from bayeslogic.explorer.views.factory import FactoryExplorer
+        from bayeslogic.explorer.views.spectrum import SpectrumExplorer
 
     caller = inspect.stack(context=0)[1].frame
     variables = {**caller.f_globals, **caller.f_locals}
