@@ -179,9 +179,10 @@ def test_a_bad_step_is_refused(step):
         bl.Events([1, 2], step=step)
 
 
-def test_a_step_that_leaves_no_whole_cell_is_refused():
+@pytest.mark.parametrize("step", [1, None])
+def test_a_step_that_leaves_no_whole_cell_is_refused(step):
     with pytest.raises(bl.DataError, match="Widen the range"):
-        line(bl.Events([1, 2], step=1))
+        line(bl.Events([1, 2] * 10, step=step))
 
 
 def test_models_of_different_steps_are_not_compared():

@@ -106,7 +106,7 @@ class Cells:
     def pieces(self, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, ...]:
         """Edges that divide these cells and the ``intervals``; and which piece is in which cell."""
         edges = np.unique(np.concatenate([lower, upper, self.intervals.ravel()]))
-        sliver = _SLIVER * (upper - lower).min(initial=np.inf if len(lower) else 0)
+        sliver = _SLIVER * (upper - lower).min()
         edges = edges[np.append(True, np.diff(edges) > sliver)]
         first, last = (np.searchsorted(edges, each, "right") - 1 for each in (lower, upper))
         cells = np.repeat(np.arange(len(lower)), sizes := last - first)

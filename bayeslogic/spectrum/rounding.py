@@ -117,6 +117,8 @@ def _found(events: Events) -> _Rounding:
     best = None
     for reading in readings(values, repeats) if repeats.sum() == len(events) else ():
         cells = Cells(values, repeats, reading, events.intervals)
+        if not len(cells.counts):
+            return _in(cells)
         # Wrong cells show as spikes, of which chance and narrow lines make a few.
         if not cells.is_comb and (best is None or 1.5 * len(cells.spikes) + 1 < len(best.spikes)):
             best = cells

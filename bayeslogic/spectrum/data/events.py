@@ -96,7 +96,7 @@ class Events(Data):
             kept = kept[within(intervals, kept, kept)]
         super().__init__(intervals, label, unit, dropped=len(given) - len(kept))
         self.values, self.lowest, self.highest = frozen(kept), low, high
-        if np.ndim(step):
+        if step is not None and np.ndim(step):
             self.steps = frozen(_checked_steps(step, len(given))[within(intervals, given, given)])
         else:
             self.step = _checked_step(step)
