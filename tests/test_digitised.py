@@ -146,6 +146,13 @@ def test_bins_do_not_beat_against_a_fine_lattice():
     assert np.mean((counts.counts - expected) ** 2 / expected) == pytest.approx(1, abs=0.05)
 
 
+def test_a_row_of_true_lines_is_not_taken_for_wrong_cells():
+    lines = np.random.default_rng(1).normal(np.arange(20, 105, 7).repeat(5000), 0.8)
+    values = np.append(exact(), lines).round()
+    told, found = (line(bl.Events(values, RANGE, step=step)) for step in (1, None))
+    assert log_likelihood(found, width=1) == pytest.approx(log_likelihood(told, width=1))
+
+
 def test_resampled_events_stay_points():
     values = np.random.default_rng(1).choice(exact(2000), 2000)
     told, found = (line(bl.Events(values, RANGE, step=step)) for step in (0, None))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
 from pymc.backends.arviz import find_constants
 from pymc.distributions.distribution import SymbolicRandomVariable
@@ -92,6 +93,7 @@ class Blueprint:
                 "factory returns, as in infer(models.diagnostic_test()), or call this inside "
                 "`with model:`."
             )
+        _check_precision(model)
         roles: dict[str | None, dict[str, TensorVariable]] = {"likelihood": {}, "prior": {}}
         bare = roles.setdefault(None, {})
         for term in model.potentials:
@@ -248,6 +250,16 @@ class Blueprint:
             list(graphs),
             rvs_to_values={named[name]: v for name, v in {**values, **self.observations}.items()},
             rvs_to_transforms={rv: transforms.get(name) for name, rv in named.items()},
+        )
+
+
+def _check_precision(model: pm.Model) -> None:
+    narrow = [rv.name for rv in model.free_RVs if rv.dtype in ("float16", "float32")]
+    if narrow or pytensor.config.floatX != "float64":
+        found = f"{narrow[0]!r} has fewer digits" if narrow else "PyTensor is set to float32"
+        raise ModelError(
+            f"bayeslogic computes in float64, but {found}. Set pytensor.config.floatX = 'float64' "
+            "(see PYTENSOR_FLAGS and .pytensorrc), give no dtype=, and build the model again."
         )
 
 

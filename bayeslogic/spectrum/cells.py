@@ -125,11 +125,13 @@ class Cells:
 
     @cached_property
     def spikes(self) -> np.ndarray:
-        """The cells that hold clearly more than the same width on either side."""
+        """The cells that hold clearly more than those beside them, and have no flanks."""
         widths = self.upper - self.lower
-        around = self.below(self.lower + np.arange(-1, 3)[:, None] * widths)
-        left, own, right = np.sqrt(np.maximum(np.diff(around, axis=0), 0))
-        found = np.flatnonzero(np.sqrt(2) * (own - np.maximum(left, right)) > _SPIKE_SIGMAS)
+        around = self.below(self.lower + np.arange(-2, 4)[:, None] * widths)
+        # The roots of Poisson counts all have a variance of a quarter.
+        roots = np.sqrt(np.maximum(np.diff(around, axis=0), 0))
+        rise, flank = roots[2] - roots[[1, 3]].max(axis=0), roots[[1, 3]] - roots[[0, 4]]
+        found = np.flatnonzero((np.sqrt(2) * rise > _SPIKE_SIGMAS) & (rise > flank.max(axis=0)))
         return found[np.diff(self.lower[found], prepend=-np.inf) > widths[found]]
 
     @property
