@@ -153,6 +153,15 @@ def test_a_row_of_true_lines_is_not_taken_for_wrong_cells():
     assert log_likelihood(found, width=1) == pytest.approx(log_likelihood(told, width=1))
 
 
+@pytest.mark.parametrize("steps", [(1.0, 1.01), (1.0, 1.0, 1.25), (1.0, 0.83, 0.9)])
+def test_a_histogram_of_several_gains_does_not_widen_a_strong_line(steps):
+    events = bl.Events(rounded(exact(220_000, 100_000), *steps), RANGE, exclude=(70, 80))
+    counts = histogram(events, 200)
+    shares = stats.norm.cdf(counts.upper, 47.3) - stats.norm.cdf(counts.lower, 47.3)
+    expected = 1e5 * shares + 2000 * (counts.upper - counts.lower)
+    assert np.max(abs(counts.counts - expected) / np.sqrt(expected)) < 4
+
+
 def test_resampled_events_stay_points():
     values = np.random.default_rng(1).choice(exact(2000), 2000)
     told, found = (line(bl.Events(values, RANGE, step=step)) for step in (0, None))

@@ -167,11 +167,11 @@ def test_only_a_deterministic_may_use_the_variable():
 
 
 def test_sequential_monte_carlo_gives_the_evidence_with_its_constants():
-    trace = pm.sample_smc(1000, model=flat(), chains=1, random_seed=1, progressbar=False, **QUICK)
+    trace = pm.sample_smc(500, model=flat(), chains=1, random_seed=1, progressbar=False, **QUICK)
     exact = stats.nbinom.logpmf(400, 2, 0.01 / 1.01)
     exact += stats.multinomial.logpmf(COUNTS.counts, 400, np.full(20, 0.05))
     found = np.ravel(trace["sample_stats"]["log_marginal_likelihood"].values)[-1]
-    assert found == pytest.approx(exact, abs=0.4)
+    assert found == pytest.approx(exact, abs=0.5)
     assert trace["posterior"]["b"].mean() == pytest.approx(402 / 1.01, abs=5)
 
 

@@ -8,6 +8,7 @@ from bayeslogic.spectrum.lattices import Reading
 
 # Shares of a cell: by which it may overhang the range, and by which edges that meet may differ.
 _OVERHANG, _SLIVER = 0.01, 1e-6
+_MOST_RUNS = 64
 _SPIKE_SIGMAS, _FEWEST_TEETH, _WIDEST_COMB = 2.5, 8, 12
 
 
@@ -31,7 +32,7 @@ class Cells:
         self, values: np.ndarray, repeats: np.ndarray, reading: Reading, intervals: np.ndarray
     ) -> None:
         self.values, self.repeats = values, repeats
-        owners, centres, widths, counts = reading
+        owners, centres, widths, counts, lattices = reading
         self._sites = Reading(*(column[widths > 0] for column in reading))
         ends = np.array([(self._inside(a, 1), self._inside(b, -1)) for a, b in intervals])
         self.intervals = ends[ends[:, 0] < ends[:, 1]]
@@ -43,17 +44,15 @@ class Cells:
         upper = np.minimum(centres + widths / 2, ends[piece, 1])
         # Where one lattice's last whole cell ends, another's is cut, and counts in proportion.
         shares = (upper - lower) / widths
-        kept, counts = (
-            shares > 2 * _OVERHANG,
-            counts * np.where(shares > 1 - 2 * _OVERHANG, 1, shares),
-        )
-        self.lower, self.upper, self.counts, self.owners = (
-            each[kept] for each in (lower, upper, counts, owners)
+        kept = shares > 2 * _OVERHANG
+        counts = counts * np.where(shares > 1 - 2 * _OVERHANG, 1, shares)
+        self.lower, self.upper, self.counts, self.owners, self._runs = (
+            each[kept] for each in (lower, upper, counts, owners, lattices * len(ends) + piece)
         )
 
     def _inside(self, end: float, way: int) -> float:
         """The nearest place, going this way from an end, past the cut cell of every lattice."""
-        _, centres, widths, _ = self._sites
+        centres, widths = self._sites.centres, self._sites.widths
         first = np.searchsorted(centres, end) - (way < 0)
         first = np.clip(first, 0, len(centres) - 1)
         near = abs(centres - centres[first]) < 0.75 * np.maximum(widths, widths[first])
@@ -66,14 +65,13 @@ class Cells:
 
     @cached_property
     def is_one_lattice(self) -> bool:
-        """Whether no two cells overlap."""
-        overlaps = self.upper[:-1] - self.lower[1:]
-        return bool(np.all(overlaps < _OVERHANG * (self.upper - self.lower)[1:]))
+        """Whether no two different cells overlap."""
+        return _are_apart(self.lower, self.upper)
 
     @property
     def narrowest(self) -> float:
         """The width of the narrowest cell among those that hold the most events, or several."""
-        _, _, widths, counts = self._sites
+        widths, counts = self._sites.widths, self._sites.counts
         return float(widths[counts >= min(2, counts.max())].min())
 
     def width_at(self, x: np.ndarray) -> np.ndarray:
@@ -81,10 +79,16 @@ class Cells:
 
     def _nearest(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The value, the centre and the width of the filled cell that is nearest to each x."""
-        owners, centres, widths, _ = self._sites
+        owners, centres, widths, *_ = self._sites
         borders = (centres[1:] - widths[1:] / 2 + centres[:-1] + widths[:-1] / 2) / 2
         at = np.searchsorted(np.maximum.accumulate(borders), x)
         return self.values[owners[at]], centres[at], widths[at]
+
+    @property
+    def bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        """The ends of a cell for each of the ``values``, whether or not the range cuts it."""
+        _, centres, widths = self._nearest(self.values)
+        return centres - widths / 2, centres + widths / 2
 
     def rounded(self, x: np.ndarray) -> np.ndarray:
         """What the instrument would have recorded, if it has one lattice."""
@@ -123,6 +127,19 @@ class Cells:
         """The number of events below each x, with those of a cell spread evenly over it."""
         return np.interp(x, *self._cumulative)
 
+    def smoothly_below(self, x: np.ndarray) -> np.ndarray:
+        """Like ``below``, but a divided cell follows its lattice's trend, lest lines be widened."""
+        runs = np.unique(self._runs)
+        if self.is_one_lattice or len(runs) > _MOST_RUNS:
+            return self.below(x)
+        each = [
+            (self.lower[own], self.upper[own], self.counts[own])
+            for own in self._runs == runs[:, None]
+        ]
+        if not all(_are_apart(lower, upper) for lower, upper, _ in each):
+            return self.below(x)
+        return np.sum([_monotone_cubic(*run, x) for run in each], axis=0)
+
     @cached_property
     def spikes(self) -> np.ndarray:
         """The cells that hold clearly more than those beside them, and have no flanks."""
@@ -140,3 +157,27 @@ class Cells:
         lower, upper = self.lower[self.spikes], self.upper[self.spikes]
         spacings = np.diff(lower) / (upper - lower)[1:]
         return len(lower) >= _FEWEST_TEETH and bool(np.median(spacings) < _WIDEST_COMB)
+
+
+def _are_apart(lower: np.ndarray, upper: np.ndarray) -> bool:
+    """Whether any two of these ascending cells either do not overlap or are the same."""
+    slack = _OVERHANG * (upper - lower)[1:]
+    is_same = abs(np.diff(lower)) + abs(np.diff(upper)) < slack
+    return bool(np.all(is_same | (upper[:-1] - lower[1:] < slack)))
+
+
+def _monotone_cubic(
+    lower: np.ndarray, upper: np.ndarray, counts: np.ndarray, x: np.ndarray
+) -> np.ndarray:
+    """The running sum of the counts, by a spline with Hyman's limit on its slopes."""
+    # Imported here, as it is slow and few data need it.
+    from scipy.interpolate import CubicHermiteSpline, CubicSpline
+
+    totals = np.cumsum(counts)
+    is_knot = np.ones((len(counts), 2), bool)
+    is_knot[1:, 0] = lower[1:] - upper[:-1] > (upper - lower)[1:] / 4
+    is_knot[:-1, 1] = np.diff(upper) > (upper - lower)[1:] / 4
+    knots, sums = np.c_[lower, upper][is_knot], np.c_[totals - counts, totals][is_knot]
+    heights = np.pad(np.diff(sums) / np.diff(knots), 1, mode="edge")
+    slopes = CubicSpline(knots, sums)(knots, 1).clip(0, 3 * np.minimum(heights[1:], heights[:-1]))
+    return CubicHermiteSpline(knots, sums, slopes)(x.clip(knots[0], knots[-1]))

@@ -16,7 +16,7 @@ _NEIGHBOURS = 16
 
 
 class Reading(NamedTuple):
-    """Cells in ascending order, with the index of the value that stands for each.
+    """Cells in ascending order, each with the indices of its value and of its lattice.
 
     A value on two lattices has two cells, which share its events. One on none has no width.
     """
@@ -25,6 +25,7 @@ class Reading(NamedTuple):
     centres: np.ndarray
     widths: np.ndarray
     counts: np.ndarray
+    lattices: np.ndarray
 
 
 def readings(values: np.ndarray, repeats: np.ndarray) -> list[Reading]:
@@ -72,9 +73,9 @@ def _on_lattices(
         return None
     is_on[0] |= is_off
     counts = _shared_out(repeats, is_on * np.where(is_off, 1, widths))
-    owners, centres = np.nonzero(is_on)[1], (values + offsets * widths)[is_on]
-    order = np.argsort(centres, kind="stable")
-    return Reading(owners[order], centres[order], widths[is_on][order], counts[is_on][order])
+    (lattices, owners), centres = np.nonzero(is_on), (values + offsets * widths)[is_on]
+    columns = owners, centres, widths[is_on], counts[is_on], lattices - is_off[owners]
+    return Reading(*(each[np.argsort(centres, kind="stable")] for each in columns))
 
 
 def _grown(values: np.ndarray, repeats: np.ndarray, start: int, step: float) -> Polynomial | None:
@@ -136,4 +137,5 @@ def _between_neighbours(values: np.ndarray, repeats: np.ndarray) -> Reading | No
         return None
     halves = np.pad(gaps / cells / 2, 1, mode="edge")
     centres = values + (halves[1:] - halves[:-1]) / 2
-    return Reading(np.arange(len(values)), centres, halves[1:] + halves[:-1], repeats * 1.0)
+    owners = np.arange(len(values))
+    return Reading(owners, centres, halves[1:] + halves[:-1], repeats * 1.0, 0 * owners)

@@ -79,9 +79,8 @@ def least_width(events: Events) -> float:
 
 def _rounding(events: Events) -> _Rounding:
     if events not in _known:
-        is_stated = events.step is not None or events.steps is not None
-        is_exact = events.step == 0 or not len(events)
-        _known[events] = _Rounding() if is_exact else (_stated if is_stated else _found)(events)
+        is_stated = len(events) and (events.step or events.steps is not None)
+        _known[events] = _stated(events) if is_stated else _found(events)
     return _known[events]
 
 
@@ -92,10 +91,11 @@ def _stated(events: Events) -> _Rounding:
         rule = f"Rounded events may have at most {_MOST_VALUES:,} different values"
         return _Rounding(refusal=f"{rule}, but these have more. So fine a step needs step=0.")
     if events.steps is None:
-        reading = Reading(np.arange(len(values)), values, 0 * values + events.step, repeats * 1.0)
+        pairs, counts = values + 1j * float(events.step or 0), repeats
     else:
         pairs, counts = np.unique(events.values + 1j * events.steps, return_counts=True)
-        reading = Reading(np.searchsorted(values, pairs.real), pairs.real, pairs.imag, counts * 1.0)
+    owners, lattices = np.searchsorted(values, pairs.real), np.unique_inverse(pairs.imag)[1]
+    reading = Reading(owners, pairs.real, pairs.imag, counts * 1.0, lattices)
     return _in(Cells(values, repeats, reading, events.intervals))
 
 
@@ -105,7 +105,7 @@ def _found(events: Events) -> _Rounding:
         sample = np.random.default_rng(0).choice(sample, _SAMPLE, replace=False, shuffle=False)
     tally = _Tally.of(sample)
     points = _as_points(tally.values) if tally.has_ties(len(sample), 0) else _Rounding()
-    if not tally.has_ties(len(sample), _FINEST / 4):
+    if events.step == 0 or not tally.has_ties(len(sample), _FINEST / 4):
         return points
     tally = events.total(_Tally.of)
     values, repeats = tally.values, tally.repeats
@@ -165,7 +165,7 @@ def histogram(events: Events, bins: int) -> Counts:
     cells, step, origin, _ = _rounding(events)
     if cells:
         intervals, edges = cells.intervals, np.concatenate(cells.aligned(np.concatenate(pieces)))
-        every = np.diff(np.round(cells.below(edges)))
+        every = np.diff(np.maximum.accumulate(np.round(cells.smoothly_below(edges))))
     else:
         pieces = [_between_values(each, step, origin) if step else each for each in pieces]
         every, edges = events.total(partial(_counted, pieces)), np.concatenate(pieces)
