@@ -16,20 +16,21 @@ type Switch = Callable[[], AbstractContextManager[object]]
 
 def shared_by_threads(switch: Switch) -> Switch:
     """``switch``, entered by the first block to begin and left by the last to end."""
-    lock, stack, users = threading.RLock(), ExitStack(), []
+    lock, stack, users = threading.RLock(), ExitStack(), 0
 
     @wraps(switch)
     @contextmanager
     def shared() -> Iterator[None]:
+        nonlocal users
         with lock:
             if not users:
                 stack.enter_context(switch())
-            users.append(None)
+            users += 1
         try:
             yield
         finally:
             with lock:
-                users.pop()
+                users -= 1
                 if not users:
                     stack.close()
 

@@ -1,6 +1,7 @@
 """Python code inside a model, such as ``wrap_py`` or a custom Op: it may raise, or keep state."""
 
 import ctypes
+import math
 import threading
 from collections.abc import Callable, Sequence
 from contextvars import copy_context
@@ -70,18 +71,16 @@ class Callback:
         point, row = ctypes.c_double * kernel.size, ctypes.c_double * width
 
         def call(x_at: int, out_at: int, table_at: int) -> None:
-            x = np.frombuffer(point.from_address(x_at))
-            out = np.frombuffer(row.from_address(out_at))
-            out[:] = np.nan
-            if errors or not np.isfinite(x).all():
-                return
+            x, out = point.from_address(x_at), np.frombuffer(row.from_address(out_at))
             try:
-                # Both branches of a switch are computed, so harmless overflows are routine.
-                with _one_at_a_time, np.errstate(all="ignore"):
-                    context.run(interrupts.check)
-                    out[:] = kernel.function(x, table)
+                if not errors and math.isfinite(sum(x)):
+                    with _one_at_a_time:
+                        context.run(interrupts.check)
+                        out[:] = kernel.function(np.frombuffer(x), table)
+                    return
             except BaseException as error:
                 errors.append(error)
+            out[:] = np.nan
 
         self._errors = errors
         self._pointer = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3)(call)
