@@ -51,9 +51,10 @@ class Defaults:
         self._typical_width = max(typical, self._narrowest)
 
     def peak_yield(self, name: str, **size: object) -> TensorVariable:
-        """Flat up to three fluctuations of the total, where limits are set; then a long tail."""
+        """Flat over some fluctuations of the total, where limits are set; then a long tail."""
         if self.is_signed:
-            return pm.Cauchy(name, 0.0, 3 * self._fluctuation, **size)
+            # This scale gives small yields about as much probability as they have in counts.
+            return pm.Cauchy(name, 0.0, 10 * self._fluctuation, **size)
         return ModifiedJeffreys(name, 3 * self._fluctuation, 4 * self._total, **size)
 
     def background_area(self, name: str) -> TensorVariable:

@@ -1,11 +1,12 @@
 """Where to start the search among many or very narrow peaks. A start is no part of the prior."""
 
+from itertools import takewhile
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from bayeslogic.models._spectral_priors import DEGREES
-from bayeslogic.spectrum.bumps import Profile
+from bayeslogic.spectrum.bumps import Bump, Profile
 from bayeslogic.spectrum.data import Events, Measurements
 from bayeslogic.spectrum.noise import residuals, spread, typical_noise
 from bayeslogic.spectrum.spectrum import SpectrumData
@@ -35,7 +36,8 @@ def starts(
     data: SpectrumData, windows: list[tuple[float, float]], background: str
 ) -> dict[str, float]:
     """Rough values by name; none where the search does well without them."""
-    is_needed = len(windows) > FEW_PEAKS or (bool(windows) and _is_tall(data, background))
+    is_tall = bool(windows) and _is_tall(data, background)
+    is_needed = is_tall or len(windows) > FEW_PEAKS
     if not is_needed and (not windows or isinstance(data, Events) or len(data) < _FINDABLE):
         return {}
     profile = profile_of(searched := detrended(data, background))
@@ -43,6 +45,8 @@ def starts(
     pairs = zip(bumps, windows, strict=True)
     if not (is_needed or any(b.sigmas > 5 and np.ptp(w) > _FINDABLE * b.width for b, w in pairs)):
         return {}
+    for i, window in enumerate(windows if is_tall else ()):
+        bumps[i] = _overhanging(profile, window, bumps[i], bumps[:i] + bumps[i + 1 :])
     values = _of_background(profile) if searched is data else {}
     for number, bump in enumerate(bumps, 1):
         own = {"yield": bump.size, "position": bump.position, "width": bump.width}
@@ -57,6 +61,19 @@ def _is_tall(data: SpectrumData, background: str) -> bool:
     if not isinstance(data, Measurements):
         return False
     return spread(data, DEGREES.get(background, 0)) > 10 * typical_noise(data)
+
+
+def _overhanging(
+    profile: Profile, window: tuple[float, float], own: Bump, others: list[Bump]
+) -> Bump:
+    """A stronger bump than ``own`` that reaches into the window and is no other peak's, if any."""
+    margin = (window[1] - window[0]) / 20
+    for bump in takewhile(lambda b: b.sigmas > own.sigmas, profile.bumps):
+        place = float(np.clip(bump.position, window[0] + margin, window[1] - margin))
+        is_free = all(abs(b.position - bump.position) > 2 * (b.width + bump.width) for b in others)
+        if is_free and abs(place - bump.position) < 3 * bump.width:
+            return bump._replace(position=place)
+    return own
 
 
 def _of_background(profile: Profile) -> dict[str, float]:

@@ -89,7 +89,7 @@ def test_the_prior_of_a_yield_sees_neither_the_peak_nor_a_smooth_curve(
         for y in curves
     ]
     scales = [quartiles(model, "peak1_yield")[1] for model in fits]
-    assert scales == pytest.approx([3 * 90 / np.sqrt(1000)] * 5, rel=tolerance)
+    assert scales == pytest.approx([10 * 90 / np.sqrt(1000)] * 5, rel=tolerance)
 
 
 @pytest.mark.parametrize("sigma", [1.0, None])
@@ -108,10 +108,10 @@ def test_a_level_and_a_slope_move_neither_the_odds_nor_the_dip(sigma):
         assert moved.mean(name) == pytest.approx(fit.mean(name), abs=0.2 * fit.sd(name))
 
 
-@pytest.mark.parametrize("height", [1e3, 1e7])
-def test_a_peak_far_above_the_noise_is_found(height):
+@pytest.mark.parametrize(("height", "place"), [(1e3, 45), (1e7, 45), (1e7, (39.5, 41))])
+def test_a_peak_far_above_the_noise_is_found(height, place):
     data = bl.Measurements(X, dip(depth=-height))
-    fit = bl.infer(models.spectral_fit(data, [45], background="linear"), seed=1)
+    fit = bl.infer(models.spectral_fit(data, [place], background="linear"), seed=1)
     area = height * 3 * np.sqrt(2 * np.pi)
     assert fit.mean("peak1_yield") == pytest.approx(area, abs=4 * fit.sd("peak1_yield"))
     assert fit.mean("noise") == pytest.approx(1, abs=0.3)
@@ -136,6 +136,11 @@ def test_find_peaks_has_the_priors_of_spectral_fit_at_any_level():
     fit = bl.infer(models.spectral_fit(sets[1], [40], background="linear"), seed=1)
     assert moved.priors["yield"] == fit.variables["peak1_yield"].prior
     assert moved.priors["noise"] == fit.variables["noise"].prior
+
+
+def test_find_peaks_counts_one_tall_peak_in_unknown_noise():
+    found = bl.find_peaks(bl.Measurements(X, dip(depth=-1e3)), background="linear", seed=1)
+    assert found.table.position.tolist() == pytest.approx([40], abs=0.01)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pymc as pm
@@ -117,8 +118,9 @@ def test_each_spectrum_is_charged_its_own_share_of_the_parameters():
         assert fit["p_value"] == pytest.approx(stats.chi2.sf(fit["deviance"], bins - 2), abs=0.02)
 
 
-def test_a_fit_without_degrees_of_freedom_is_not_judged(tmp_path):
-    posterior = bl.infer(models.spectral_fit(bl.Counts([410, 380])), seed=1)
+@pytest.mark.parametrize("counts", [[410, 380], [0] * 30])
+def test_a_fit_without_degrees_of_freedom_is_not_judged(counts, tmp_path):
+    posterior = bl.infer(models.spectral_fit(bl.Counts(counts)), seed=1)
     assert [fit_of(posterior)[key] for key in ("verdict", "p_value")] == ["untested", None]
     assert "describe" not in repr(posterior)
     posterior.save(tmp_path / "fit.nc")
@@ -145,3 +147,8 @@ def test_a_range_that_passes_the_data_is_pointed_out(range, is_flagged):
 def test_channels_under_a_threshold_are_pointed_out():
     counts = np.random.default_rng(0).poisson(50, 60) * (np.arange(60) >= 4)
     assert "span only 3.5 to 59.5" in bl.evidence(flat(bl.Counts(counts))).summary().verdict
+
+
+def test_a_result_of_format_1_keeps_its_goodness():
+    verdict = bl.load(Path(__file__).parent / "format_1/draws.nc").summary().verdict
+    assert "(p = 0.4; deviance 41.5 for 38 degrees of freedom)" in verdict.splitlines()[0]

@@ -58,11 +58,14 @@ def take_census(
     information = np.sum(profile.areas**2 / np.maximum(profile.variances, 1e-300))
     finest = -0.5 * np.log(information + 100)
     moves = Moves(finest, _hints(profile))
-    team = _Team(
-        problem, moves, [_first(problem, profile) for _ in range(CHAINS)], rng.spawn(CHAINS)
-    )
-    steps = _FIRST_STEPS
+    chains = [_first(problem, profile) for _ in range(CHAINS)]
+    team, steps = _Team(problem, moves, chains, rng.spawn(CHAINS)), _FIRST_STEPS
+    if problem.has_noise:
+        # A free noise would collapse as soon as a tall peak is found, and freeze the chain.
+        sigma = problem.sigma * chains[0].others[0]
+        team.problem = problem._replace(has_noise=False, sigma=sigma)
     team.advance(steps, np.geomspace(np.exp(2 * finest), 1, _DRAWS // 2))
+    team.problem = problem
     while True:
         team.regroup(team.advance(steps, np.ones(_DRAWS // 8)))
         team.advance(steps, np.ones(_DRAWS // 8))
@@ -80,7 +83,8 @@ def _first(problem: Problem, profile: Profile) -> Chain:
     if not profile.has_dips:
         others[1] = profile.areas.sum() + 1
     if problem.has_noise:
-        others[0] = mixture.quantile(problem, NOISE, 0.9)
+        rough = np.sqrt(profile.variances.max()) / np.max(profile.upper - profile.lower)
+        others[0] = np.clip(rough, *(mixture.quantile(problem, NOISE, p) for p in (0.01, 0.99)))
     return jumps.chain_at(problem, others)
 
 

@@ -32,7 +32,9 @@ class _Test(NamedTuple):
 def of_counts(observed: np.ndarray, expected: np.ndarray) -> Goodness:
     """``expected`` has a row for each posterior draw."""
     tests = [_poisson(_merged(observed, n), _merged(expected, n), n) for n in _sizes(observed)]
-    return _combined(tests, tests[0])
+    # No counts at all can refute a model, but they say nothing for its shape.
+    is_testable = observed.any() or tests[0].p_value < 0.1
+    return _combined(tests if is_testable else [], tests[0])
 
 
 def of_measurements(y: np.ndarray, expected: np.ndarray, sigma: np.ndarray) -> Goodness:
