@@ -216,3 +216,11 @@ def test_other_settings_of_the_process_are_restored_after_an_overlap():
     before = settings()
     overlap(change)
     assert settings() == before
+
+
+@pytest.mark.parametrize("ask", [bl.infer, bl.evidence, bl.simulate])
+def test_single_precision_is_refused_by_name(ask):
+    with pytensor.config.change_flags(floatX="float32"), pm.Model() as model:
+        pm.Normal("y", pm.Normal("x", shape=3).sum(), 1, observed=1.0)
+        with pytest.raises(bl.ModelError, match="floatX"):
+            ask(model)
