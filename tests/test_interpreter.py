@@ -135,6 +135,7 @@ def test_ctrl_c_stops_a_study_and_its_workers_and_the_study_resumes(tmp_path):
 def test_a_full_disk_is_a_refusal_and_nothing_is_lost(tmp_path):
     script = """
     import contextlib, pytest
+    from pathlib import Path
 
     @contextlib.contextmanager
     def full_at(size):
@@ -158,6 +159,12 @@ def test_a_full_disk_is_a_refusal_and_nothing_is_lost(tmp_path):
         assert len(bl.load("study.db")) == 2
         assert bl.study(coin, [1, 2, 3], checkpoint="study.db")["error"].isna().all()
 
+    from bayeslogic.cli import report
+    report.fill(Path("out"), {"a": b"old", "b": b"old"}, overwrite=False)
+    with full_at(10), pytest.raises(bl.InputError, match="Cannot write in out"):
+        report.fill(Path("out"), {"a": b"new", "b": b"new" * 10}, overwrite=True)
+    assert [each.read_bytes() for each in Path("out").iterdir()] == [b"old"] * 2
+
     from bayeslogic.compiled import blueprint, density, disk
     def slope():
         return density.Density(blueprint.Blueprint.of(normal())).gradients([[0.0] * 3])[0, 2]
@@ -169,6 +176,15 @@ def test_a_full_disk_is_a_refusal_and_nothing_is_lost(tmp_path):
     """
     (tmp_path / "work").mkdir()
     run(script, tmp_path / "work", PYTENSOR_FLAGS=f"base_compiledir={tmp_path}")
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_the_command_says_so_if_its_output_has_no_room():
+    with open("/dev/full", "w") as full:
+        command = [sys.executable, "-m", "bayeslogic", "--help"]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode and done.stderr.startswith("Error: ") and "No space" in done.stderr
+    assert "Traceback" not in done.stderr
 
 
 def overlap(work):

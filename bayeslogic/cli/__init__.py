@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import click
 
+from bayeslogic import interrupts
 from bayeslogic.cli.fit import fit
 from bayeslogic.cli.output import in_flags
 from bayeslogic.cli.peaks import peaks
@@ -25,7 +26,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
     typed = shlex.join(["bayeslogic", *arguments])
     try:
-        return _program.main(arguments, "bayeslogic", standalone_mode=False, obj=typed) or 0
+        with interrupts.guarded():
+            return _program.main(arguments, "bayeslogic", standalone_mode=False, obj=typed) or 0
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         return error.exit_code
@@ -35,6 +37,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BayesLogicError as error:
         click.echo(f"Error: {in_flags(str(error))}", err=True)
         return 1
-    except click.Abort:
+    except OSError as error:
+        click.echo(f"Error: {error}.", err=True)
+        return 1
+    except (click.Abort, KeyboardInterrupt):
         click.echo("Interrupted.", err=True)
         return _INTERRUPTED

@@ -57,8 +57,7 @@ def deliver(table: "pd.DataFrame", as_json: bool, out: Path | None, overwrite: b
     """Write or print the table, and give the exit status."""
     seed, refused = table.attrs["seed"], int(table["error"].notna().sum())
     if out is not None:
-        with report.drafted(out, [TABLE], overwrite) as drafts:
-            (drafts / TABLE).write_text(as_csv(table), encoding="utf-8-sig", errors="replace")
+        report.fill(out, {TABLE: as_csv(table).encode("utf-8-sig", "replace")}, overwrite)
         click.echo(f"The table is {out / TABLE}", err=True)
     if as_json:
         output.print_json({"seed": seed, "rows": _records(table)})

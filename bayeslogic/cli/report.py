@@ -1,16 +1,17 @@
 """The folder that ``--out`` fills: a page that needs no other file, the figure and the result."""
 
 import base64
+import io
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from html import escape
 from importlib.metadata import version
 from pathlib import Path
 
 from bayeslogic.cli.fitting import Fit
 from bayeslogic.errors import InputError
+from bayeslogic.writing import write_whole
 
 PAGE, FIGURE, PRINT_FIGURE, RESULT = FILES = "report.html", "fit.png", "fit.pdf", "fit.nc"
 
@@ -40,25 +41,20 @@ def check_folder(folder: Path, files: Sequence[str], overwrite: bool) -> None:
 
 
 def write(fit: Fit, command: str, folder: Path, overwrite: bool) -> None:
-    """Write all the files, or none."""
-    with drafted(folder, FILES, overwrite) as drafts:
-        fit.posterior.save(drafts / RESULT)
-        _draw(fit, drafts)
-        text = page(fit, command, (drafts / FIGURE).read_bytes())
-        (drafts / PAGE).write_text(text, encoding="utf-8", errors="replace")
+    """Write the report, its figures and the result."""
+    from bayeslogic.results.storage import encoded
+
+    figures = _figures(fit)
+    text = page(fit, command, figures[FIGURE]).encode("utf-8", "replace")
+    fill(folder, {RESULT: encoded(fit.posterior), **figures, PAGE: text}, overwrite)
 
 
-@contextmanager
-def drafted(folder: Path, files: Sequence[str], overwrite: bool) -> Iterator[Path]:
-    """A place to write the files aside. They are moved in only when every one is whole."""
+def fill(folder: Path, contents: Mapping[str, bytes], overwrite: bool) -> None:
+    """Write all these files, or none."""
+    check_folder(folder, list(contents), overwrite)
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as name:
-            drafts = Path(name)
-            yield drafts
-            check_folder(folder, files, overwrite)
-            for file in files:
-                (drafts / file).replace(folder / file)
+        write_whole({folder / name: content for name, content in contents.items()})
     except OSError as error:
         raise _unwritable(folder, error) from error
 
@@ -95,15 +91,17 @@ def page(fit: Fit, command: str, figure: bytes) -> str:
 """
 
 
-def _draw(fit: Fit, folder: Path) -> None:
+def _figures(fit: Fit) -> dict[str, bytes]:
     import matplotlib.pyplot as plt
 
     # The figure is only saved, so no window system is wanted.
     plt.switch_backend("agg")
     figure = fit.posterior.plot()
-    for name in (FIGURE, PRINT_FIGURE):
-        figure.savefig(folder / name, dpi=200)
+    files = {name: io.BytesIO() for name in (FIGURE, PRINT_FIGURE)}
+    for name, file in files.items():
+        figure.savefig(file, format=Path(name).suffix[1:], dpi=200)
     plt.close(figure)
+    return {name: file.getvalue() for name, file in files.items()}
 
 
 def _unwritable(folder: Path, error: OSError) -> InputError:
