@@ -1,12 +1,11 @@
 """Where to start the search among many or very narrow peaks. A start is no part of the prior."""
 
 from itertools import takewhile
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from bayeslogic.models._spectral_priors import DEGREES
-from bayeslogic.spectrum.bumps import Bump, Profile
+from bayeslogic.spectrum.bumps import Bump, Profile, profile_of
 from bayeslogic.spectrum.data import Events, Measurements
 from bayeslogic.spectrum.noise import residuals, spread, typical_noise
 from bayeslogic.spectrum.spectrum import SpectrumData
@@ -14,15 +13,6 @@ from bayeslogic.spectrum.spectrum import SpectrumData
 FEW_PEAKS = 3
 _FINDABLE = 300
 """Climbs from the prior find a peak in a window of up to so many of its widths."""
-
-_profiles: WeakKeyDictionary[SpectrumData, Profile] = WeakKeyDictionary()
-
-
-def profile_of(data: SpectrumData) -> Profile:
-    """Kept with its bumps, since rival models of the same data all look for them."""
-    if data not in _profiles:
-        _profiles[data] = Profile.of(data)
-    return _profiles[data]
 
 
 def detrended(data: SpectrumData, background: str) -> SpectrumData:

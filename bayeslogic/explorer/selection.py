@@ -15,9 +15,9 @@ from bayeslogic.explorer import script
 from bayeslogic.explorer.checksum import checksum
 from bayeslogic.explorer.choice import Defaults
 from bayeslogic.explorer.peak import Interval
-from bayeslogic.models._spectral_starts import profile_of
 from bayeslogic.models.spectral_fit import spectral_fit
 from bayeslogic.results.evidence import Evidence
+from bayeslogic.spectrum.bumps import profile_of
 from bayeslogic.spectrum.data import Counts, Events
 from bayeslogic.spectrum.data.ranges import as_intervals
 from bayeslogic.spectrum.prediction import USUAL_BINS, keep_histogram

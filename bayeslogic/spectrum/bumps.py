@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -90,3 +91,13 @@ class Profile:
 def scatter(data: Measurements) -> float:
     """A rough size of the noise, from the differences of neighbours."""
     return float(np.median(abs(np.diff(data.y, append=0))) or abs(data.y).max() or 1.0)
+
+
+_profiles: WeakKeyDictionary[Events | Counts | Measurements, Profile] = WeakKeyDictionary()
+
+
+def profile_of(data: Events | Counts | Measurements) -> Profile:
+    """Kept with its bumps, since rival models of the same data all look for them."""
+    if data not in _profiles:
+        _profiles[data] = Profile.of(data)
+    return _profiles[data]
