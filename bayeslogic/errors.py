@@ -24,6 +24,10 @@ class ContradictionError(ModelError):
     """The data or the condition have probability zero."""
 
 
+class FunctionError(ModelError):
+    """A Python function inside a model has raised."""
+
+
 class TooLargeError(BayesLogicError):
     """The input is past a stated limit of size."""
 

@@ -12,7 +12,7 @@ import numpy as np
 from pytensor.graph import Apply
 
 from bayeslogic import interrupts
-from bayeslogic.errors import ModelError
+from bayeslogic.errors import FunctionError, ModelError
 
 _one_at_a_time = threading.RLock()
 
@@ -32,7 +32,7 @@ def perform(node: Apply, inputs: Sequence[Any]) -> list[Any]:
 
 
 def _refusal(what: str, error: Exception) -> ModelError:
-    return ModelError(
+    return FunctionError(
         f"A function in a model must give a value wherever the priors allow, but {what} raised "
         f"{type(error).__name__}: {str(error).rstrip('.')}. Extend the function, or bound the "
         "priors to where it is defined."

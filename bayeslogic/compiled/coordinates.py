@@ -1,6 +1,6 @@
 """The unconstrained coordinates of each unknown: PyMC's, with circles and funnels undone."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +16,7 @@ from pytensor.graph import Variable
 from pytensor.graph.traversal import ancestors, toposort
 from pytensor.tensor import TensorVariable
 
-from bayeslogic.compiled.blueprint import Blueprint
+from bayeslogic.compiled.blueprint import Blueprint, Graphs
 from bayeslogic.compiled.fingerprint import is_library_class
 
 # For these, the last two inputs are a location and a scale.
@@ -32,6 +32,18 @@ def one_turn(transform: Transform | None) -> Transform | None:
     return transform
 
 
+def log_jacobians(
+    blueprint: Blueprint, values: Graphs, transforms: Mapping[str, Transform | None]
+) -> list[TensorVariable]:
+    """For each transformed unknown, the log of the volume of its values in a unit of ``values``."""
+    graphs = [
+        transform.log_jac_det(values[name], *blueprint.free[name].owner.inputs).sum()
+        for name, transform in transforms.items()
+        if transform is not None
+    ]
+    return blueprint.given(graphs, values, transforms) if graphs else []
+
+
 class Standardised:
     """A blueprint in which each effect of unknown scale is ``location + scale * z``.
 
@@ -40,11 +52,15 @@ class Standardised:
     are inputs, so changing them compiles nothing.
     """
 
-    def __init__(self, original: Blueprint, shapes: Mapping[str, tuple[int, ...]]) -> None:
-        names = {rv: name for name, rv in original.free.items() if _makes_funnel(original, name)}
+    def __init__(
+        self, original: Blueprint, shapes: Mapping[str, tuple[int, ...]], funnels: Collection[str]
+    ) -> None:
+        names = {original.free[name]: name for name in funnels}
         self.masks = {name: pt.tensor(dtype="bool", shape=shapes[name]) for name in names.values()}
         self.inverses: dict[str, TensorVariable] = dict(original.free)
         """Each new unknown, as a graph of the original ones."""
+        self.log_jacobians: list[TensorVariable] = []
+        """Of the original unknowns with respect to the new, as graphs of the new."""
         new: dict[Variable, Variable] = {}
         inner: dict[str, TensorVariable] = {}
         for node in toposort(original.graphs()):
@@ -56,10 +72,15 @@ class Standardised:
                 continue
             rv, mask = node.outputs[-1], self.masks[name]
             into, back = (pt.log, pt.exp) if node.op.name == "lognormal" else (pt.as_tensor,) * 2
-            kept = _unless(~mask, *inputs[-2:])
+            # An invalid scale stays where it was, so that PyMC's own check of it still fails.
+            kept = _unless(~mask & (inputs[-1] > 0), *inputs[-2:])
             inner[name] = node.op.make_node(*inputs[:-2], *kept).outputs[-1]
             location, scale = _unless(mask, *inputs[-2:])
             new[rv] = back(location + scale * into(inner[name]))
+            stretch = pt.log(abs(scale))
+            if node.op.name == "lognormal":
+                stretch += location + (scale - 1) * pt.log(inner[name])
+            self.log_jacobians.append(stretch.sum())
             location, scale = _unless(mask, *node.inputs[-2:])
             self.inverses[name] = back((into(rv) - location) / scale)
         moved = original.with_graphs([new.get(graph, graph) for graph in original.graphs()])
@@ -72,7 +93,8 @@ def _unless(mask: TensorVariable, location: Variable, scale: Variable) -> list[T
     return [pt.switch(mask, np.float64(0), location), pt.switch(mask, np.float64(1), scale)]
 
 
-def _makes_funnel(blueprint: Blueprint, name: str) -> bool:
+def makes_funnel(blueprint: Blueprint, name: str) -> bool:
+    """Whether an unknown has a location and a scale, and the scale is unknown too."""
     node, transform = blueprint.free[name].owner, blueprint.transforms[name]
     suits = (
         isinstance(transform, LogTransform)

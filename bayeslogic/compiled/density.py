@@ -24,17 +24,22 @@ _WORTH_A_SECOND_KERNEL = 64
 class Density:
     """A cached structure with one model's numbers. All unknowns must be continuous.
 
-    ``swappable`` lists the shared variables that ``with_data`` will be given.
+    ``swappable`` lists the shared variables that ``with_data`` will be given. A literal density
+    has all other numbers in its code, and no unknown standardised.
     """
 
-    def __init__(self, blueprint: Blueprint, swappable: Collection[Variable] = ()) -> None:
+    def __init__(
+        self, blueprint: Blueprint, swappable: Collection[Variable] = (), is_literal: bool = False
+    ) -> None:
         try:
-            lifting = Lifting(blueprint)
+            lifting = Lifting(blueprint, only=swappable if is_literal else None)
             self._structure = structure_of(lifting)
         except Exception:
             # Some distributions insist on constants, each with an exception of its own.
             lifting = Lifting(blueprint, only=swappable)
             self._structure = structure_of(lifting)
+        self.data: Mapping[Variable, np.ndarray] = {}
+        """What ``with_data`` has put in place of the model's own."""
         self._lifted = lifting.values
         self._initvals = blueprint.initvals
         # With hardly any data, leaving out the gradient saves less than it takes to compile.
@@ -50,7 +55,8 @@ class Density:
         self.centred = np.zeros(self.size, bool)
 
     def with_data(self, data: Mapping[Variable, np.ndarray]) -> Self:
-        return self._changed(_lifted={k: data.get(k, v) for k, v in self._lifted.items()})
+        lifted = {k: data.get(k, v) for k, v in self._lifted.items()}
+        return self._changed(_lifted=lifted, data={**self.data, **data})
 
     def with_centred(self, centred: np.ndarray) -> Self:
         return self._changed(centred=centred & self.funnels)
@@ -119,6 +125,10 @@ class Density:
         """The value of each unknown at each point."""
         values = self._structure.expand_free(*self._split(points), *self._numbers)
         return dict(zip(self._structure.blueprint.free, values, strict=True))
+
+    def log_jacobian(self, points: np.ndarray) -> np.ndarray:
+        """What the kernels add to the log prior of the unknowns' own values."""
+        return self._structure.log_jacobian(*self._split(points), *self._numbers)[0]
 
     def expand(self, points: np.ndarray) -> dict[str, np.ndarray]:
         """The value of each unknown and each Deterministic at each point."""

@@ -16,6 +16,7 @@ from pytensor.tensor.random.type import RandomType
 
 from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.compiled.interpret import Function, batched, interpreted
+from bayeslogic.errors import FunctionError
 
 
 class Forward:
@@ -27,12 +28,7 @@ class Forward:
         transforms: Mapping[str, Transform | None],
         inputs: Sequence[TensorVariable],
     ) -> None:
-        values = {name: rv.type(name) for name, rv in blueprint.free.items()}
-        self._steps = {}
-        for name, rv in blueprint.free.items():
-            parameters = blueprint.given(rv.owner.inputs, values, {})
-            conditional = rv.owner.op.make_node(*parameters).outputs[rv.index]
-            self._steps[name] = _Step(conditional, transforms[name], values, inputs)
+        self._steps = {n: _Step(blueprint, n, transforms[n], inputs) for n in blueprint.free}
 
     def draw(
         self,
@@ -46,12 +42,26 @@ class Forward:
         They do not if some had to be made up: for a variable that cannot be drawn, or in place
         of draws that a transform cuts off. Variables in ``given`` are not drawn.
         """
+        _, free, faithful = self.walk(n, numbers, rng, given)
+        return np.hstack(free), faithful
+
+    def walk(
+        self,
+        n: int,
+        numbers: Sequence[np.ndarray],
+        rng: np.random.Generator,
+        given: Mapping[str, np.ndarray],
+        widening: float = 1.0,
+    ) -> tuple[dict[str, np.ndarray], list[np.ndarray], bool]:
+        """The same draws by name, and as columns of coordinates. Real ones may be spread wider."""
         natural: dict[str, np.ndarray] = {}
         free, faithful = [], True
         for name, step in self._steps.items():
             parents = [natural[parent] for parent in step.parents]
             try:
                 drawn, is_drawn = step.draw(n, parents, numbers, rng), True
+            except FunctionError:
+                raise
             except (NotImplementedError, ValueError):
                 drawn, is_drawn = step.typical(n, parents, numbers), False
             if name in given:
@@ -61,9 +71,28 @@ class Forward:
                 faithful = False
                 u = _made_up(u, is_drawn, rng)
                 [drawn] = step.backward(u, *parents, *numbers)
-            natural[name] = drawn
+            if widening != 1 and step.is_real:
+                u = step.widened(u, widening)
+                [drawn] = step.backward(u, *parents, *numbers)
+            natural[name] = drawn if step.is_real else np.round(drawn).astype(step.dtype)
             free.append(u.reshape(n, -1))
-        return np.hstack(free), faithful
+        return natural, free, faithful
+
+
+def prior_values(blueprint: Blueprint, n: int, widening: float = 1.0) -> dict[str, np.ndarray]:
+    """Values of the unknowns that are spread like the prior; the same on every call."""
+    forward = Forward(blueprint, blueprint.transforms, list(blueprint.shared))
+    numbers = list(blueprint.shared.values())
+    return forward.walk(n, numbers, np.random.default_rng(0), {}, widening)[0]
+
+
+def draw_given(
+    blueprint: Blueprint, name: str, values: Mapping[str, np.ndarray], rng: np.random.Generator
+) -> np.ndarray:
+    """One draw of an unknown's own distribution for each row of its parents' ``values``."""
+    step, n = _Step(blueprint, name, None, list(blueprint.shared)), len(next(iter(values.values())))
+    parents = [values[parent] for parent in step.parents]
+    return step.draw(n, parents, list(blueprint.shared.values()), rng)
 
 
 def _made_up(u: np.ndarray, is_drawn: bool, rng: np.random.Generator) -> np.ndarray:
@@ -85,11 +114,15 @@ class _Step:
 
     def __init__(
         self,
-        rv: TensorVariable,
+        blueprint: Blueprint,
+        name: str,
         transform: Transform | None,
-        values: Mapping[str, TensorVariable],
         inputs: Sequence[TensorVariable],
     ) -> None:
+        values, own = {n: rv.type(n) for n, rv in blueprint.free.items()}, blueprint.free[name]
+        parameters = blueprint.given(own.owner.inputs, values, {})
+        rv = own.owner.op.make_node(*parameters).outputs[own.index]
+        self.dtype, self.is_real = rv.dtype, rv.dtype.startswith("float")
         self._rv, self._transform, self._inputs = rv, transform, list(inputs)
         above = set(ancestors([rv]))
         self.parents = [name for name, value in values.items() if value in above]
@@ -130,6 +163,11 @@ class _Step:
             if isinstance(each.type, RandomType) and not each.owner
         ]
         return interpreted([n, *parents, *self._inputs, *generators], [drawn]), len(generators)
+
+    def widened(self, u: np.ndarray, factor: float) -> np.ndarray:
+        """Coordinates spread about their median, but not so far that values round to a bound."""
+        wide = np.median(u, axis=0) + factor * (u - np.median(u, axis=0))
+        return wide if self._transform is None else wide.clip(-30, 30)
 
     def typical(
         self, n: int, parents: Sequence[np.ndarray], numbers: Sequence[np.ndarray]

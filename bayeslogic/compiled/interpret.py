@@ -9,12 +9,17 @@ import pytensor.scalar as ps
 import pytensor.tensor as pt
 from pymc.logprob.utils import local_check_parameter_to_ninf_switch
 from pytensor.compile.mode import Mode
+from pytensor.compile.ops import FromFunctionOp
 from pytensor.graph import Apply, FunctionGraph, Op, Variable, node_rewriter, rewrite_graph
+from pytensor.graph.op import HasInnerGraph
 from pytensor.graph.replace import vectorize_graph
 from pytensor.graph.rewriting.basic import in2out
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.elemwise import Elemwise
+from pytensor.tensor.random.op import RandomVariable
 
+from bayeslogic.compiled.callbacks import Performer
+from bayeslogic.compiled.fingerprint import is_library_class
 from bayeslogic.compiled.rules import scalar_function
 
 type Function = Callable[..., list[np.ndarray]]
@@ -40,7 +45,26 @@ def _unlooped(graph: FunctionGraph, node: Apply) -> list[Variable] | None:
     return Apply(op, node.inputs, [node.outputs[0].type()]).outputs
 
 
-_NUMPY = Mode(linker="py", optimizer=in2out(_unlooped))
+class _UsersOwn(Op):
+    """An Op that is not the libraries', and so may raise or keep state."""
+
+    def __init__(self, node: Apply) -> None:
+        self._node = node
+
+    def perform(self, node: Apply, inputs: list[np.ndarray], outputs: list[list]) -> None:
+        Performer().perform(self._node, inputs, outputs)
+
+
+@node_rewriter(None)
+def _called_safely(graph: FunctionGraph, node: Apply) -> list[Variable] | None:
+    core = getattr(node.op, "core_op", node.op)
+    is_python = isinstance(core, FromFunctionOp) or not is_library_class(type(core))
+    if not is_python or isinstance(core, RandomVariable | HasInnerGraph):
+        return None
+    return Apply(_UsersOwn(node), node.inputs, [each.type() for each in node.outputs]).outputs
+
+
+_NUMPY = Mode(linker="py", optimizer=in2out(_unlooped, _called_safely))
 
 
 def interpreted(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Function:

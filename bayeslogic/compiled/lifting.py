@@ -27,11 +27,12 @@ class Lifting:
     """The numbers of a blueprint, each either *lifted* to an input or *baked* into the code.
 
     Baked are the numbers that the compiler must see: shapes, exponents, infinite bounds, and the
-    0 and 1 that its stabilising rewrites look for. With ``only``, all others are baked as well.
+    0 and 1 that its stabilising rewrites look for. With ``only``, all others are baked as well,
+    and the model keeps PyMC's coordinates: it is taken literally.
     """
 
     def __init__(self, blueprint: Blueprint, only: Collection[Variable] | None = None) -> None:
-        self._blueprint = blueprint
+        self._blueprint, self.is_literal = blueprint, only is not None
         self._graphs = blueprint.graphs()
         self._nodes = list(toposort(self._graphs))
         uses = _uses(self._nodes, set(blueprint.observed.values()))
@@ -60,7 +61,7 @@ class Lifting:
         """Equal for two liftings whose ``rebuild`` gives the same graphs."""
         blueprint = self._blueprint
         names = [list(getattr(blueprint, role)) for role in blueprint.ROLES]
-        fingerprint = Fingerprint().add(names, blueprint.transforms)
+        fingerprint = Fingerprint().add(names, blueprint.transforms, self.is_literal)
         return fingerprint.add_graph(self._graphs, {**self._types, **self._baked})
 
     def rebuild(self) -> tuple[Blueprint, list[TensorVariable]]:

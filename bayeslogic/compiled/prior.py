@@ -1,29 +1,72 @@
 """Whether a model's prior integrates to one, to something else, or not at all."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from pymc.distributions.transforms import _default_transform
-from pymc.logprob.transforms import ChainedTransform, IntervalTransform
-from pytensor.graph import Op
 from pytensor.graph.traversal import ancestors
-from pytensor.tensor import TensorVariable
 
+from bayeslogic.compiled.atoms import has_atoms
 from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.compiled.density import Density
-from bayeslogic.compiled.fingerprint import Fingerprint, is_library_class
-from bayeslogic.compiled.lifting import RANDOM
+from bayeslogic.compiled.forward import prior_values
+from bayeslogic.compiled.indexing import moved_by
+from bayeslogic.compiled.laws import (
+    IMPROPER,
+    NORMALISED,
+    has_default_transform,
+    has_normalised_law,
+    kind_of,
+    laws,
+)
+from bayeslogic.compiled.terms import natural_terms, parameter_checks
+from bayeslogic.compiled.values import values_at
 from bayeslogic.errors import ModelError
 
-_IMPROPER = {"FlatRV", "HalfFlatRV"}
-# PyMC leaves out ICAR's constant, and loses Truncated's far out in a tail.
-_UNNORMALISED = {*_IMPROPER, "ICARRV", "TruncatedRV"}
+_MISSING_DATA = "_unobserved"
+# As data, these have whatever constants their parts have, or their author gave them.
+_COMPOUND = {"CustomDist", "TruncatedRV", "PartialObservedRV"}
+
+
+def is_declared_normalised(blueprint: Blueprint) -> bool:
+    """Whether the prior integrates to one, provided that its parameters are always valid."""
+    return not blueprint.constraints and all(
+        has_normalised_law(blueprint, name) and not has_atoms(blueprint, name)
+        for name in blueprint.free
+    )
 
 
 def is_normalised(blueprint: Blueprint) -> bool:
-    """Whether the declarations show that the prior integrates to one."""
-    return not blueprint.constraints and all(_is_normalised(blueprint, n) for n in blueprint.free)
+    """Whether the prior is known to be a density that integrates to one."""
+    return is_declared_normalised(blueprint) and not _cut_by_validity(blueprint)
+
+
+def _cut_by_validity(blueprint: Blueprint) -> list[str]:
+    """The unknowns whose parameters can be invalid, such as a scale that has a normal prior.
+
+    PyMC gives those values zero density, which cuts the prior as a Constraint would.
+    """
+    continuous = [rv for name, rv in blueprint.free.items() if name not in blueprint.discrete]
+    moved = moved_by(continuous, [i for rv in blueprint.free.values() for i in rv.owner.inputs])
+    children = [
+        name
+        for name, rv in blueprint.free.items()
+        if not moved.isdisjoint(rv.owner.inputs) and not name.endswith(_MISSING_DATA)
+    ]
+    terms = natural_terms(blueprint) if children else {}
+    conditions = [
+        (name, condition)
+        for name in children
+        for node in parameter_checks(blueprint, terms[name])
+        for condition in node.inputs[1:]
+    ]
+    if not conditions:
+        return []
+    above = set(ancestors([condition for _, condition in conditions]))
+    parents = {name: rv for name, rv in blueprint.free.items() if rv in above}
+    # Three times as wide, a thousand draws reach nine standard deviations of a normal prior.
+    drawn = prior_values(replace(blueprint, free=parents), 1000, widening=3.0)
+    holds = values_at(blueprint, [condition for _, condition in conditions], drawn)
+    return [name for (name, _), each in zip(conditions, holds, strict=True) if not each.all()]
 
 
 def doubtful_part(blueprint: Blueprint) -> Blueprint | None:
@@ -31,65 +74,21 @@ def doubtful_part(blueprint: Blueprint) -> Blueprint | None:
 
     The rest of the prior is a normalised distribution given this part.
     """
-    doubtful = [rv for name, rv in blueprint.free.items() if not _is_normalised(blueprint, name)]
+    cut = _cut_by_validity(blueprint)
+    doubtful = [
+        rv for n, rv in blueprint.free.items() if n in cut or not has_normalised_law(blueprint, n)
+    ]
     if not doubtful and not blueprint.constraints:
         return None
     above = set(ancestors([*doubtful, *blueprint.constraints.values()]))
-    free = {name: rv for name, rv in blueprint.free.items() if rv in above}
     if given := [name for name, rv in blueprint.observed.items() if rv in above]:
         raise ModelError(
             f"A cut or constrained prior cannot depend on data, but it depends on {given[0]!r}. "
             "Use the observed numbers themselves in the prior."
         )
+    free = {name: rv for name, rv in blueprint.free.items() if rv in above}
     transforms = {name: blueprint.transforms[name] for name in free}
     return replace(blueprint.without_data(), free=free, transforms=transforms)
-
-
-def _laws(blueprint: Blueprint, name: str) -> Iterator[Op]:
-    """The distribution of a variable, and the unnamed ones that it is built from."""
-    rv = blueprint.free[name]
-    named = {*blueprint.free.values(), *blueprint.observed.values()} - {rv}
-    for each in ancestors([rv], blockers=named):
-        if each.owner and isinstance(each.owner.op, RANDOM) and each not in named:
-            yield each.owner.op
-
-
-def _is_normalised(blueprint: Blueprint, name: str) -> bool:
-    rv = blueprint.free[name]
-    kinds = [type(op) for op in _laws(blueprint, name)]
-    if any(kind.__name__ in _UNNORMALISED or not is_library_class(kind) for kind in kinds):
-        return False
-    if "LKJCholeskyCov" in kinds[0].__name__ and not _has_positive_scales(rv):
-        return False
-    return has_default_transform(blueprint, name)
-
-
-def has_default_transform(blueprint: Blueprint, name: str) -> bool:
-    """Whether the variable has its usual transform or none, and so its whole support."""
-    rv, transform = blueprint.free[name], blueprint.transforms[name]
-    default = _default_transform(rv.owner.op, rv)
-    if type(transform) is not type(default):
-        return transform is None
-    # Only these have settings that change the support.
-    has_bounds = isinstance(transform, IntervalTransform | ChainedTransform)
-    return (
-        not has_bounds or Fingerprint().add(transform).digest == Fingerprint().add(default).digest
-    )
-
-
-def _has_positive_scales(rv: TensorVariable) -> bool:
-    scales = rv.owner.inputs[-1]
-    return getattr(_default_transform(scales.owner.op, scales), "name", None) == "log"
-
-
-def check_continuous(blueprint: Blueprint) -> None:
-    """Refuse unknowns that have a density on part of their range and point masses elsewhere."""
-    for name in blueprint.free:
-        if any(type(op).__name__ == "CensoredRV" for op in _laws(blueprint, name)):
-            raise ModelError(
-                f"An unknown cannot be censored, as {name!r} is: the probability piled on its "
-                "bounds would be lost. Give it an uncensored prior, and use pt.clip of it."
-            )
 
 
 def check_declared_proper(blueprint: Blueprint) -> None:
@@ -102,10 +101,18 @@ def check_declared_proper(blueprint: Blueprint) -> None:
         )
     constrained = set(ancestors(blueprint.constraints.values()))
     for name, rv in blueprint.free.items():
-        is_flat = any(type(op).__name__ in _IMPROPER for op in _laws(blueprint, name))
+        is_flat = any(kind_of(each) in IMPROPER for each in laws(blueprint, name))
         # A constraint or a transform may bound it; the numerical check then decides.
         if is_flat and rv not in constrained and has_default_transform(blueprint, name):
             raise _improper(name)
+    for name in blueprint.observed:
+        kinds = [kind_of(each) for each in laws(blueprint, name)]
+        if doubtful := [kind for kind in kinds if kind not in NORMALISED | _COMPOUND]:
+            raise ModelError(
+                f"The evidence needs a likelihood with all its constants, but that of {name!r} is "
+                f"a {doubtful[0].removesuffix('RV')}, which is not known to integrate to one. "
+                "Write its log density in a bl.Likelihood. infer() works as it is."
+            )
 
 
 def check_tails(part: Blueprint) -> None:

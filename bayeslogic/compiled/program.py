@@ -14,15 +14,17 @@ from pytensor.raise_op import CheckAndRaise
 from pytensor.tensor import basic, math
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.shape import Shape, Shape_i
-from scipy.special import log_expit
 
-from bayeslogic.compiled import rules
+from bayeslogic.compiled import callbacks, rules
 from bayeslogic.errors import ModelError, TooLargeError
 
 type Key = Hashable
 """A variable of the graph; inside a nested graph, the enclosing nodes and then the variable."""
 
 SHAPES = (Shape, Shape_i)
+INVALID, OUTSIDE = 1, 2
+"""The faults of a row: an invalid parameter; an index outside its table."""
+_INSIDE = "an index must lie inside its table"
 _CHUNK = 2**17
 _PYTHON_CALL = 5000
 
@@ -68,9 +70,17 @@ class Program:
 
     Every value has a leading axis of rows, of length 1 if the rows share it. A failed parameter
     check or an index out of range does not raise: it is reported as a ``Fault`` of its rows.
+    A literal program leaves to PyTensor, row by row, whatever is more than one call of NumPy.
     """
 
-    def __init__(self, constants: Mapping[Variable, np.ndarray]) -> None:
+    def __init__(
+        self,
+        constants: Mapping[Variable, np.ndarray],
+        *,
+        is_literal: bool = False,
+        may_loop: bool = True,
+    ) -> None:
+        self._avoided, self._may_loop = rules.INTRICATE if is_literal else (), may_loop
         self._constants: dict[Key, Any] = {k: np.asarray(v)[None] for k, v in constants.items()}
         self._steps: dict[Key, Step] = {}
         self._last_asked: object = None
@@ -106,7 +116,7 @@ class Program:
     def rows(
         self, wanted: Sequence[Key], given: Mapping[Key, np.ndarray]
     ) -> tuple[list[np.ndarray], np.ndarray]:
-        """The values of ``wanted`` in every row, and which rows have a fault.
+        """The values of ``wanted`` in every row, and the worst fault of each row, or zero.
 
         The rows go through in chunks whose intermediate values stay in the processor's cache.
         """
@@ -116,7 +126,7 @@ class Program:
             values = self.trace(self.plan(wanted, given), first)[0].values()
             self._widths[asked] = max([1, *(getattr(value, "size", 1) for value in values)])
         size = max(_CHUNK // self._widths[asked], 1)
-        chunks, faulty = [], np.zeros(n, bool)
+        chunks, faulty = [], np.zeros(n, int)
         for start in range(0, n, size):
             chunk = slice(start, start + size)
             part = {key: value[chunk] if len(value) > 1 else value for key, value in given.items()}
@@ -124,7 +134,9 @@ class Program:
             count = len(faulty[chunk])
             chunks.append([np.broadcast_to(each, (count, *each.shape[1:])) for each in results])
             for fault in faults:
-                faulty[chunk] |= fault.where.reshape(len(fault.where), -1).any(axis=1)
+                kind = OUTSIDE if fault.rule == _INSIDE else INVALID
+                is_hit = fault.where.reshape(len(fault.where), -1).any(axis=1)
+                faulty[chunk] = np.maximum(faulty[chunk], kind * is_hit)
         return [np.concatenate(column) for column in zip(*chunks, strict=True)], faulty
 
     def work(self, wanted: Sequence[Key], given: Mapping[Key, np.ndarray]) -> int:
@@ -153,7 +165,8 @@ class Program:
         with np.errstate(all="ignore"):
             for step in plan:
                 inputs = [given[k] if k in given else self.value(k, values) for k in step.inputs]
-                values.update(zip(step.outputs, _apply(step, inputs, faults), strict=True))
+                outputs = _apply(step, inputs, faults, isinstance(step.op, self._avoided))
+                values.update(zip(step.outputs, outputs, strict=True))
                 for key in step.inputs:
                     if last.get(key) is step:
                         values.pop(key, None)
@@ -186,6 +199,11 @@ class Program:
     def step(self, key: Key) -> Step | None:
         """The step that makes ``key``; None for a constant."""
         if key not in self._steps and (step := _step(key)):
+            if isinstance(step.op, HasInnerGraph) and step.rule is None and not self._may_loop:
+                raise TooLargeError(
+                    "A model with a loop (scan) is beyond the exact engines. Write the loop with "
+                    "vector operations, or let the method be chosen automatically."
+                )
             self._steps.update(dict.fromkeys(step.outputs, step))
         return self._steps.get(key)
 
@@ -234,32 +252,13 @@ def _step(key: Key) -> Step | None:
         return Step(None, inside(path[:-1], [outer]), (key,), None)
     if isinstance(node.op, TypeCastingOp):
         return Step(None, inside(path, node.inputs), (key,), None)
-    rule, inputs = _stabilised(node) or (rules.rule(node.op, node), node.inputs)
+    rule, inputs = rules.rule(node.op, node), node.inputs
     if rule is None and isinstance(node.op, OpFromGraph):
         inner = node.op.inner_outputs[node.outputs.index(variable)]
         return Step(None, inside([*path, node], [inner]), (key,), None)
-    if isinstance(node.op, HasInnerGraph) and rule is None:
-        raise TooLargeError(
-            "A model with a loop (scan) is beyond the exact engines. Write the loop with vector "
-            "operations, or let the method be chosen automatically."
-        )
     if isinstance(node.op, CheckAndRaise):
         inputs = [inputs[0], *(part for each in inputs[1:] for part in _conditions(each))]
     return Step(node, inside(path, inputs), inside(path, node.outputs), rule)
-
-
-def _stabilised(node: Apply) -> tuple[rules.Rule, list[Variable]] | None:
-    """The logs that PyMC's densities rely on the compiler to keep from underflowing."""
-    inner = node.inputs[0].owner if node.inputs else None
-    if inner and _is(node, ps.Log) and _is(inner, ps.Exp):
-        return np.float64, inner.inputs
-    if inner and _is(node, ps.Log) and _is(inner, ps.Sigmoid):
-        return (lambda x: log_expit(1.0 * x)), inner.inputs
-    if inner and _is(node, ps.Log1p) and _is(inner, ps.Neg):
-        logistic = inner.inputs[0].owner
-        if _is(logistic, ps.Sigmoid):
-            return (lambda x: log_expit(-1.0 * x)), logistic.inputs
-    return None
 
 
 def _conditions(condition: Variable) -> list[Variable]:
@@ -270,7 +269,7 @@ def _conditions(condition: Variable) -> list[Variable]:
     return [condition]
 
 
-def _apply(step: Step, inputs: list[Any], faults: list[Fault]) -> list[Any]:
+def _apply(step: Step, inputs: list[Any], faults: list[Fault], is_literal: bool) -> list[Any]:
     op, node = step.op, step.node
     if node is None:
         return inputs
@@ -280,10 +279,11 @@ def _apply(step: Step, inputs: list[Any], faults: list[Fault]) -> list[Any]:
         result, outside = rules.Lookup(op, inputs[1:]).read(inputs[0])
         if outside is not None:
             where = np.broadcast_to(outside, result.shape)
-            faults.append(Fault(step.outputs[0], where, "an index must lie inside its table"))
-        return [result]
+            faults.append(Fault(step.outputs[0], where, _INSIDE))
+        if outside is not None or not is_literal:
+            return [result]
     try:
-        if step.rule is None:
+        if step.rule is None or is_literal:
             raise rules.Irregular
         result = step.rule(*inputs)
     except rules.Irregular:
@@ -301,15 +301,7 @@ def _looped(node: Apply, inputs: list[Any]) -> list[Any]:
             np.asarray(value[i % len(value)], each.type.dtype) if _is_array(each) else value[0]
             for each, value in zip(node.inputs, inputs, strict=True)
         ]
-        cells: list[list[Any]] = [[None] for _ in node.outputs]
-        try:
-            node.op.perform(node, row, cells)
-        except (ArithmeticError, IndexError, NotImplementedError, ValueError) as error:
-            raise TooLargeError(
-                f"The exact engines try the whole range of the unknowns, but {node.op} fails there "
-                f"with {error!r}. Let it return NaN instead, or use method='auto'."
-            ) from error
-        for column, (cell,) in zip(columns, cells, strict=True):
+        for column, cell in zip(columns, callbacks.perform(node, row), strict=True):
             column.append(cell)
     if any(len({np.shape(cell) for cell in column}) > 1 for column in columns):
         raise rules.Irregular

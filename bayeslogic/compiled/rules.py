@@ -26,6 +26,8 @@ type Rule = Callable[..., Any]
 UNCHANGED = (CheckAndRaise, SpecifyShape, basic.ScalarFromTensor, basic.TensorFromScalar)
 LOOKUPS = (subtensor.Subtensor, subtensor.AdvancedSubtensor)
 WRITES = (subtensor.IncSubtensor, subtensor.AdvancedIncSubtensor)
+INTRICATE = (*LOOKUPS, *WRITES, Blockwise, SolveTriangular)
+"""The operations whose rules do more than hand their rows to NumPy."""
 
 
 class Irregular(Exception):

@@ -18,11 +18,13 @@ from pytensor.graph.traversal import toposort
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.elemwise import DimShuffle
 
-from bayeslogic.compiled import coordinates, kernels
+from bayeslogic.compiled import coordinates, indexing, kernels
 from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.compiled.forward import Forward
 from bayeslogic.compiled.interpret import Function, batched, checks_as_zero_density, interpreted
 from bayeslogic.compiled.lifting import Lifting
+from bayeslogic.compiled.stability import stabilised
+from bayeslogic.compiled.terms import stable_terms
 
 type Shapes = tuple[tuple[int, ...], ...]
 
@@ -33,7 +35,9 @@ class Structure:
     ``inputs`` are the lifted numbers, followed by one mask for each name in ``funnels``.
     """
 
-    def __init__(self, blueprint: Blueprint, inputs: list[TensorVariable], shapes: Shapes) -> None:
+    def __init__(
+        self, blueprint: Blueprint, inputs: list[TensorVariable], shapes: Shapes, is_literal: bool
+    ) -> None:
         self.shapes = dict(zip(blueprint.free, shapes, strict=True))
         edges = [0, *accumulate(prod(shape) for shape in shapes)]
         self.slices = {n: slice(*e) for n, e in zip(blueprint.free, pairwise(edges), strict=True)}
@@ -41,7 +45,10 @@ class Structure:
         self.values = {n: pt.tensor(n, shape=shape) for n, shape in self.shapes.items()}
         self.transforms = {n: coordinates.one_turn(t) for n, t in blueprint.transforms.items()}
         self._original = blueprint
-        self._standardised = coordinates.Standardised(blueprint, self.shapes)
+        funnels = [n for n in blueprint.free if coordinates.makes_funnel(blueprint, n)]
+        self._standardised = coordinates.Standardised(
+            blueprint, self.shapes, [] if is_literal else funnels
+        )
         self.blueprint, self.funnels = self._standardised.blueprint, list(self._standardised.masks)
         self.inputs = [*inputs, *self._standardised.masks.values()]
         self.terms = self.blueprint.log_terms(self.values, self.transforms)
@@ -49,8 +56,9 @@ class Structure:
     @cached_property
     def _hoisted(self) -> tuple[kernels.Graph, Function]:
         """The kernel's graph, and the function that gives its data from ``inputs``."""
-        parts = checks_as_zero_density(self.blueprint.parts(self.terms))
         unknowns = list(self.values.values())
+        parts = checks_as_zero_density(self.blueprint.parts(self.terms))
+        parts = _undefined_outside_tables(parts, unknowns)
         fixed = _fixed_subgraphs(parts, unknowns)
         scalars = [each for each in fixed if not each.ndim and each.dtype in ("float64", "bool")]
         arrays = [each for each in fixed if each not in scalars]
@@ -61,7 +69,7 @@ class Structure:
             swaps[each] = numbers[i] > 0 if each.dtype == "bool" else numbers[i]
         packed = pt.stack([each.astype("float64") for each in scalars]) if scalars else pt.zeros(0)
         graph = kernels.Graph(unknowns, data, clone_replace(parts, swaps))
-        return graph, interpreted(self.inputs, [packed, *arrays])
+        return graph, interpreted(self.inputs, stabilised([packed, *arrays]))
 
     def kernel_data(self, values: Sequence[np.ndarray]) -> list[np.ndarray]:
         """What the kernels read: everything that does not depend on the unknowns, done once."""
@@ -94,7 +102,15 @@ class Structure:
 
     @cached_property
     def expand_deterministics(self) -> Function:
-        return self._on_batches(list(self.blueprint.deterministics.values()))
+        return self._on_batches(
+            list(stable_terms(self.blueprint, self.blueprint.deterministics).values())
+        )
+
+    @cached_property
+    def log_jacobian(self) -> Function:
+        """Of the model's own unknowns with respect to ``values``."""
+        own = coordinates.log_jacobians(self.blueprint, self.values, self.transforms)
+        return self._on_batches([pt.add(0.0, *own, *self._standardised.log_jacobians)])
 
     @cached_property
     def gauges(self) -> dict[str, Function]:
@@ -104,6 +120,17 @@ class Structure:
         outputs = self.blueprint.given(graphs, self.values, self.transforms)
         batches, outputs = batched(outputs, list(self.values.values()))
         return interpreted([*batches, *self.inputs], outputs)
+
+
+def _undefined_outside_tables(
+    parts: list[TensorVariable], unknowns: list[TensorVariable]
+) -> list[TensorVariable]:
+    """The log likelihood is NaN wherever an unknown takes an index outside its table."""
+    moved = indexing.moved_by(unknowns, parts)
+    (prior, likelihood), inside = indexing.guarded(parts, unknowns, moved.__contains__)
+    for each in inside:
+        likelihood = pt.switch(each.all(), likelihood, np.nan)
+    return [prior, likelihood]
 
 
 def _fixed_subgraphs(outputs: list[Variable], unknowns: list[Variable]) -> list[TensorVariable]:
@@ -136,6 +163,7 @@ class _Family:
 
     def __init__(self, lifting: Lifting) -> None:
         self._blueprint, self._inputs = lifting.rebuild()
+        self._is_literal = lifting.is_literal
         self._members: LRUCache[Shapes, Structure] = LRUCache(8)
         values = [
             rv if transform is None else transform.forward(rv, *rv.owner.inputs)
@@ -156,7 +184,9 @@ class _Family:
         if self._shapes:
             shapes = tuple(tuple(shape.tolist()) for shape in self._shapes(*values))
         if shapes not in self._members:
-            self._members[shapes] = Structure(self._blueprint, self._inputs, shapes)
+            self._members[shapes] = Structure(
+                self._blueprint, self._inputs, shapes, self._is_literal
+            )
         return self._members[shapes]
 
 

@@ -9,12 +9,14 @@ from pymc.logprob.abstract import _logprob
 from pytensor.graph import Apply
 from pytensor.graph.replace import graph_replace
 from pytensor.graph.traversal import toposort
+from pytensor.raise_op import CheckAndRaise
 from pytensor.tensor import TensorType, TensorVariable
 from pytensor.tensor.random.basic import BernoulliRV, CategoricalRV
 from pytensor.tensor.random.op import RandomVariable
 
-from bayeslogic.compiled.blueprint import Blueprint
+from bayeslogic.compiled.blueprint import Blueprint, Graphs
 from bayeslogic.compiled.program import Key, Program
+from bayeslogic.compiled.stability import stabilised
 from bayeslogic.errors import TooLargeError
 
 type Bound = TensorVariable | int | None
@@ -42,6 +44,19 @@ def natural_terms(blueprint: Blueprint) -> dict[str, TensorVariable]:
     return {name: terms[name] for name in named} | potentials
 
 
+def stable_terms(blueprint: Blueprint, terms: Graphs | None = None) -> dict[str, TensorVariable]:
+    """The same, or other graphs of the model's variables, after the stabilising rewrites."""
+    terms = natural_terms(blueprint) if terms is None else terms
+    roots = [*blueprint.free.values(), *blueprint.observed.values()]
+    return dict(zip(terms, stabilised(list(terms.values()), roots), strict=True))
+
+
+def parameter_checks(blueprint: Blueprint, term: TensorVariable) -> list[Apply]:
+    """The nodes of a term that check its parameters. Their inputs but the first must be true."""
+    nodes = toposort([term], blockers=[*blueprint.free.values(), *blueprint.observed.values()])
+    return [node for node in nodes if isinstance(node.op, CheckAndRaise)]
+
+
 def _term(rv: TensorVariable) -> TensorVariable:
     """A network has hundreds of like terms, and copying one is far quicker than building it."""
     op = rv.owner.op
@@ -67,10 +82,15 @@ def _is_standard(rv: TensorVariable) -> bool:
     return isinstance(op, RandomVariable) and not op.ndim_supp and "CustomDist" not in str(type(op))
 
 
-def placeholders(blueprint: Blueprint, program: Program) -> dict[Key, np.ndarray]:
-    """One row of values: the data for each observed variable, and zeros for each unknown."""
+def data_of(blueprint: Blueprint, program: Program) -> dict[Key, np.ndarray]:
+    """One row of values: the data for each observed variable."""
     data = program.run(list(blueprint.observations.values()), {})[0]
-    known: dict[Key, np.ndarray] = dict(zip(blueprint.observed.values(), data, strict=True))
+    return dict(zip(blueprint.observed.values(), data, strict=True))
+
+
+def placeholders(blueprint: Blueprint, program: Program) -> dict[Key, np.ndarray]:
+    """The same, with zeros for each unknown."""
+    known = data_of(blueprint, program)
     for rv in blueprint.free.values():
         shape = rv.type.shape
         if None in shape:

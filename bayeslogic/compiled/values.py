@@ -7,7 +7,7 @@ from pytensor.tensor import TensorVariable
 
 from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.compiled.program import Program
-from bayeslogic.compiled.terms import natural_terms, placeholders
+from bayeslogic.compiled.terms import placeholders, stable_terms
 
 
 def values_at(
@@ -19,9 +19,18 @@ def values_at(
     return program.rows(graphs, placeholders(blueprint, program) | given)[0] if graphs else []
 
 
+def with_deterministics(
+    blueprint: Blueprint, values: Mapping[str, np.ndarray]
+) -> dict[str, np.ndarray]:
+    """Rows of every unknown, in the model's order, followed by those of the Deterministics."""
+    graphs = stable_terms(blueprint, blueprint.deterministics)
+    derived = zip(graphs, values_at(blueprint, list(graphs.values()), values), strict=True)
+    return {name: values[name] for name in blueprint.free} | dict(derived)
+
+
 def log_parts(blueprint: Blueprint) -> list[TensorVariable]:
     """The log prior and the log likelihood, as graphs of the model's own variables."""
-    return blueprint.parts(natural_terms(blueprint))
+    return blueprint.parts(stable_terms(blueprint))
 
 
 def best_log_likelihood(blueprint: Blueprint, draws: Mapping[str, np.ndarray]) -> float:

@@ -6,8 +6,8 @@ from pytensor.tensor import TensorVariable
 from pytensor.tensor.elemwise import DimShuffle
 
 from bayeslogic.compiled.blueprint import Blueprint
+from bayeslogic.compiled.laws import has_default_transform
 from bayeslogic.compiled.lifting import RANDOM
-from bayeslogic.compiled.prior import has_default_transform
 from bayeslogic.compiled.program import Program
 
 # The names of an Op's parameters. "1/" marks one that is stored inverted, and "-" one to leave out.

@@ -44,6 +44,8 @@ class Cells(NamedTuple):
     variance: np.ndarray
     error: np.ndarray
     """(cell, axis): the error of interpolation, as a probability."""
+    roughness: np.ndarray
+    """The part of that which is the density's, and bounds the error of its integral."""
     hidden: np.ndarray
     """(cell, axis): the log of the height that a peak between the nodes may have."""
     tops: np.ndarray
@@ -170,13 +172,14 @@ def _measures(logs: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, ...]:
     variance = mean(np.where(weights > 0, weights * (values - centre) ** 2, 0), d)
     # A quantity's error moves probability in proportion to the range that it covers in the cell.
     spread, rounding = np.ptp(values, axis=nodes), 1e-14 * abs(values).max(axis=nodes)
-    errors = []
+    errors, rough = [], [mean(roughness(density, axis), d - 1) for axis in nodes]
     for axis in nodes:
         own = mean(roughness(values - typical, axis), d - 1) - rounding
         relative = np.fmax.reduce(own / spread, axis=1, initial=0)
-        errors.append(mean(roughness(density, axis), d - 1) + mass * relative)
+        errors.append(rough[axis] + mass * relative)
     moments = (centre.reshape(offset.shape), variance)
-    return scale.ravel(), density, values, mass, *moments, np.stack(errors, 1), _hidden(logs)
+    doubts = (np.stack(errors, 1), np.stack(rough, 1), _hidden(logs))
+    return scale.ravel(), density, values, mass, *moments, *doubts
 
 
 def _hidden(logs: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ hundreds of climbs. So BFGS is compiled here, next to the kernel.
 
 import numpy as np
 
+from bayeslogic import interrupts
 from bayeslogic.compiled.native import Bound, compiled, dot, inner, run
 from bayeslogic.engines.target import log_density
 from bayeslogic.threads import in_slices
@@ -26,9 +27,11 @@ def climb(
 
     def work(rows: slice) -> None:
         for i in range(rows.start, rows.stop):
+            interrupts.check()
             heights[i] = _bfgs(gradients.address, gradients.table, points[i], scale.copy(), most)
 
     in_slices(work, len(points))
+    gradients.check()
     return points, heights
 
 

@@ -12,7 +12,7 @@ from bayeslogic.engines.mesh import Mesh
 from bayeslogic.errors import ConvergenceError
 
 _ROUNDS = 200
-_NEGLIGIBLE = 1e-20
+_NEGLIGIBLE, _ROUNDING = 1e-20, 1e-15
 _SIGNIFICANT_LOG = -28.0
 
 
@@ -21,20 +21,31 @@ class Integral:
     """The log of the integral, the normalised density, and the moments of each quantity."""
 
     log_total: float
+    error: float
+    """Of ``log_total``: from the highest terms of each cell's polynomial, and the cut tails."""
     mesh: Mesh
     means: np.ndarray
     sds: np.ndarray
     evaluations: int
+    tops: np.ndarray
+    """The densest point of each cell of the mesh."""
+    shares: np.ndarray
+    """Each of those cells' probability."""
 
 
 def quadrature(
-    integrand: Integrand, edges: Sequence[np.ndarray], sheets: int = 1, budget: int = 2_000_000
+    integrand: Integrand,
+    edges: Sequence[np.ndarray],
+    sheets: int = 1,
+    budget: int = 2_000_000,
+    precision: float = np.inf,
 ) -> Integral:
     """Integrate over the box that ``edges`` divide along each axis, and sum over ``sheets``.
 
     Cells are halved until the density and its quantities are polynomials in each, and no peak
-    can hide between the nodes. Each sheet is resolved in full, however improbable it is. The
-    density must vanish towards the sides of the box, which stand for infinity.
+    can hide between the nodes; and then until the error meets ``precision``. Each sheet is
+    resolved in full, however improbable it is. The density must vanish towards the sides of the
+    box, which stand for infinity.
     """
     boxes = _first_boxes(edges, sheets)
     spent = len(boxes.sheet) * ORDER ** len(edges)
@@ -51,6 +62,8 @@ def quadrature(
             split = np.pad(weighed.unresolved(), ((0, len(empty.sheet)), (0, 0)))
             if not split.any():
                 split = _missing_a_ridge(cells, known, weighed.unit * cells.mass > 1e-11)
+            if not split.any() and weighed.errors.sum() > precision / 2:
+                split[:count] = weighed.errors > precision / 2 / weighed.errors.size
             if not split.any():
                 return weighed.finished(edges, spent)
         boxes, stays = _halved(known, split), ~split.any(axis=1)
@@ -61,6 +74,10 @@ def quadrature(
         cells = Cells.joined([cells.take(stays[:count]), fresh])
         empty = _joined(Boxes._make(field[stays[count:]] for field in empty), void)
     raise Unresolved(budget, cells.tops[:, 0])
+
+
+class Improper(ConvergenceError):
+    """The density has mass beyond any reach, which a sampler would merely fail to find."""
 
 
 class Unresolved(ConvergenceError):
@@ -140,6 +157,7 @@ class _Weighed:
         self.unit = np.exp(self.log_unit)
         """What turns a cell's numbers into shares of its sheet."""
         self.global_unit = self.unit * np.exp(self.log_sheets - self.log_total)[cells.sheet]
+        self.errors = self.global_unit[:, None] * cells.roughness
         p = (self.global_unit * cells.mass)[:, None]
         typical = cells.mean[p.argmax()]
         self.means = typical + np.where(p > 0, p * (cells.mean - typical), 0).sum(axis=0)
@@ -170,7 +188,7 @@ class _Weighed:
         cells, sds = self.cells, np.sqrt(self.variances)
         mass, first, second = self._on_sides(edges)
         if mass > 1e-6:
-            raise ConvergenceError(
+            raise Improper(
                 "The posterior does not fall off at the end of an unknown's range: it is improper "
                 "or its tail is extremely long. Give every unknown a proper prior."
             )
@@ -182,7 +200,9 @@ class _Weighed:
         density = (cells.density[kept].T * self.unit[kept]).T
         log_weights = self.log_sheets - self.log_total
         mesh = Mesh(density, cells.values[kept], cells.sheet[kept], log_weights)
-        return Integral(self.log_total, mesh, means, sds, evaluations)
+        error = float(self.errors.sum() + mass + _ROUNDING * (1 + abs(self.log_total)))
+        tops = cells.tops[kept, 0, 1:]
+        return Integral(self.log_total, error, mesh, means, sds, evaluations, tops, p[kept])
 
     def _on_sides(self, edges: Sequence[np.ndarray]) -> list[np.ndarray]:
         """The density, and its first and second absolute moments, per unit of distance outwards."""

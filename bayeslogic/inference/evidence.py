@@ -1,7 +1,6 @@
 """How well does the model explain the data?"""
 
 import math
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -9,21 +8,23 @@ import pymc as pm
 
 from bayeslogic import progress
 from bayeslogic.compiled import prior as priors
+from bayeslogic.compiled.atoms import is_hidden
 from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.compiled.values import best_log_likelihood
 from bayeslogic.compiled.wording import Wording
 from bayeslogic.engines.importance import Weighted
 from bayeslogic.engines.regions import Regions
-from bayeslogic.errors import ConvergenceError, ModelError, TooLargeError
+from bayeslogic.errors import ConvergenceError, ModelError
 from bayeslogic.inference import quadrature
+from bayeslogic.inference.admission import admitted
+from bayeslogic.inference.continuous import Continuous
 from bayeslogic.inference.exact import eliminate
 from bayeslogic.inference.infer import REMEDIES
 from bayeslogic.inference.integration import Integral, integrate
 from bayeslogic.inference.learning import earlier_blueprint, joined
-from bayeslogic.inference.mixed import sum_out
+from bayeslogic.inference.missing import Missing
 from bayeslogic.inference.options import check_between, check_method, chosen_seed
 from bayeslogic.inference.solution import Solution
-from bayeslogic.inference.target import Target
 from bayeslogic.results.evidence import Evidence
 from bayeslogic.results.posterior import Posterior
 from bayeslogic.results.spectra import GoodnessOfEach
@@ -98,9 +99,9 @@ def evidence_of(
     own: Blueprint | None = None,
 ) -> Evidence:
     """``evidence``, once the arguments are checked. ``own`` declares the spectra to check."""
-    priors.check_continuous(blueprint)
-    priors.check_declared_proper(blueprint)
-    words = Wording(blueprint).priors()
+    declared, blueprint = blueprint, admitted(blueprint)
+    priors.check_declared_proper(declared)
+    words = Wording(declared).priors()
     rng = np.random.default_rng(seed)
     # Errors past a tenth are no longer Gaussian, and the checks lose their power.
     precision = min(precision, 0.1)
@@ -116,6 +117,9 @@ def evidence_of(
             joint = _integral(blueprint, method, spare, compress, rng)
         except ConvergenceError as error:
             raise _refusal(error, seed) from None
+    best = joint.max_log_likelihood
+    if best is None:
+        best = best_log_likelihood(Missing(declared).blueprint, joint.draws)
     return Evidence(
         joint.log_value - (total.log_value if total else 0),
         math.hypot(joint.error, total.error if total else 0),
@@ -123,7 +127,7 @@ def evidence_of(
         seed=seed,
         checks=joint.checks,
         priors=words,
-        max_log_likelihood=joint.max_log_likelihood,
+        max_log_likelihood=best,
         compression_error=joint.compression_error,
         goodness=GoodnessOfEach(predictions(own, joint.draws, seed) if own else {}),
     )
@@ -142,32 +146,31 @@ def _integral(
 ) -> Integral:
     seed = int(rng.integers(2**63))
     is_discrete = len(blueprint.discrete) == len(blueprint.free)
-    if method == "exact" or (is_discrete and method == "auto"):
-        return _from_solution(eliminate(blueprint, seed), blueprint)
-    if is_discrete:
+    if is_discrete and method not in ("auto", "exact"):
         raise ModelError(f"The method {method!r} needs a continuous unknown. Use method='auto'.")
+    if is_discrete or method == "exact":
+        return _from_solution(eliminate(blueprint, seed))
+    blueprint = Missing(blueprint).blueprint
     if method == "quadrature":
-        return _from_solution(quadrature.integrate(blueprint, seed), blueprint)
-    if method == "auto" and quadrature.suits(blueprint, precision):
-        with suppress(ConvergenceError, TooLargeError):
-            return _from_solution(quadrature.integrate(blueprint, seed), blueprint)
-    marginal = sum_out(blueprint) if blueprint.discrete else None
-    target = Target.of(marginal.blueprint if marginal else blueprint, compress)
-    found = integrate(target, method, precision, rng)
-    if marginal and spectra_of(blueprint):
-        whole = marginal.restore({name: each[0] for name, each in found.draws.items()}, rng)
-        return replace(found, draws={name: each[None] for name, each in whole.items()})
-    return found
+        return _from_solution(quadrature.integrate(blueprint, seed, precision))
+    if method == "auto" and (solution := quadrature.attempt(blueprint, seed, precision)):
+        return _from_solution(solution)
+    continuous = Continuous(blueprint, compress)
+    found = continuous.run(lambda target: integrate(target, method, precision, rng))
+    if not spectra_of(blueprint):
+        return found.integral
+    is_restated = blueprint.discrete or any(map(is_hidden, blueprint.free))
+    density = found.target.density
+    draws = continuous.values(found, rng) if is_restated else density.unknowns(found.flat)
+    return replace(found.integral, draws={name: each[None] for name, each in draws.items()})
 
 
-def _from_solution(solution: Solution, blueprint: Blueprint) -> Integral:
+def _from_solution(solution: Solution) -> Integral:
     assert solution.log_integral is not None
     return Integral(
         solution.log_integral,
         solution.error,
         solution.method,
         dict(solution.checks),
-        best_log_likelihood(blueprint, solution.belief.draws()),
-        solution.compression_error,
-        solution.belief.draws(),
+        draws=solution.belief.draws(),
     )

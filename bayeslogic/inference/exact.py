@@ -6,10 +6,13 @@ from contextlib import suppress
 
 import numpy as np
 
+from bayeslogic.compiled.atoms import is_hidden
 from bayeslogic.compiled.blueprint import Blueprint
-from bayeslogic.compiled.terms import bounds, natural_terms
+from bayeslogic.compiled.reference import Reference
+from bayeslogic.compiled.terms import bounds, stable_terms
 from bayeslogic.engines.elimination import Elimination, Table
 from bayeslogic.errors import ContradictionError, ModelError, TooLargeError
+from bayeslogic.inference import fidelity
 from bayeslogic.inference.solution import Solution
 from bayeslogic.inference.tabulation import Tabulation, Violation
 from bayeslogic.inference.validity import check_reachable
@@ -20,6 +23,7 @@ _MOST_DRAWN = 2 * 10**7
 """Numbers to draw when a Deterministic is too intricate for a table."""
 _NEGLIGIBLE = 1e-16
 _FURTHEST = 2**22
+_CANDIDATES = 256
 
 type Factors = Mapping[str, list[Table]]
 
@@ -31,7 +35,8 @@ def eliminate(blueprint: Blueprint, seed: int) -> Solution:
             f"The exact method needs discrete unknowns, but {continuous[0]!r} is continuous. "
             "Use method='auto'."
         )
-    terms = natural_terms(blueprint)
+    reference = Reference(blueprint)
+    terms = reference.stable_terms
     unbounded = [name for name, rv in blueprint.free.items() if bounds(name, rv)[1] is None]
     # A lone count is cheap, so it is followed far out in case the likelihood has a peak there.
     is_lone = len(blueprint.free) == 1 and not any(rv.ndim for rv in blueprint.free.values())
@@ -49,6 +54,7 @@ def eliminate(blueprint: Blueprint, seed: int) -> Solution:
             )
         reach.update({name: 2 * reach[name] for name in short})
     network.check_possible()
+    network.check_against(reference)
     belief = network.belief(np.random.default_rng(seed))
     return Solution(belief, "exact", log_integral=network.posterior.log_total)
 
@@ -60,7 +66,8 @@ class _Network:
         self.blueprint = blueprint
         self.tabulation = tabulation = Tabulation(blueprint, reach)
         self.sites = tabulation.sites
-        graphs = {**terms, **blueprint.deterministics}
+        self._derived = stable_terms(blueprint, blueprint.deterministics)
+        graphs = {**terms, **self._derived}
         tabulation.program.check_determined(graphs, tabulation.dependence.roots)
         factors = {name: tabulation.factors(name, term) for name, term in terms.items()}
         undefined = [
@@ -133,6 +140,22 @@ class _Network:
         second = self._conflict(assumed + first, second)
         return self._conflict(assumed + second, first) + second
 
+    def check_against(self, reference: Reference) -> None:
+        """Compare the tables with PyMC's density, at draws of the posterior and of the prior."""
+        rng, free = np.random.default_rng(0), self.blueprint.free
+        if not free:
+            return
+        tables = [table for tables in self.factors.values() for table in tables]
+        prior = self.sites.draw(self._given(list(free)), fidelity.PRIOR_PROBES, rng)
+        drawn = self.sites.draw(self.posterior, _CANDIDATES, rng)
+        states = {site: np.concatenate([drawn[site], prior[site]]) for site in drawn}
+        logs = sum((table.at(states) for table in tables), np.zeros(_CANDIDATES + len(prior[0])))
+        chosen = fidelity.probes(np.empty((_CANDIDATES, 0)), logs[:_CANDIDATES])
+        rows = np.append(chosen, np.arange(_CANDIDATES, len(logs)))
+        values = self.tabulation.discrete_values({s: each[rows] for s, each in states.items()})
+        named = {name: values[rv] for name, rv in free.items()}
+        fidelity.check_agreement(reference, named, logs[rows], "elimination")
+
     def belief(self, rng: np.random.Generator) -> Tables:
         """The posterior, with a table for every element that can have one."""
         values, free = self.tabulation.values, self.blueprint.free
@@ -142,17 +165,19 @@ class _Network:
         }
         factors = [table for tables in self.factors.values() for table in tables]
         self.tabulation.violations.clear()
-        for name, graph in self.blueprint.deterministics.items():
+        for name, graph in self._derived.items():
             with suppress(TooLargeError):
                 tables = self.tabulation.elements(name, graph)
                 if any(t.scope[1:] or self.sites.definitions.keys() & t.scope for t in tables):
                     self.sites.eliminate(factors, {table.scope for table in tables})
                 columns[name] = tables
         check_reachable(self.tabulation, self.factors, self.tabulation.violations)
-        return Tables(self.sites, factors, columns, self._draws(columns, rng), self.posterior)
+        draws = {name: v for name, v in self._draws(columns, rng).items() if not is_hidden(name)}
+        shown = {name: tables for name, tables in columns.items() if name in draws}
+        return Tables(self.sites, factors, shown, draws, self.posterior)
 
     def _draws(self, columns: Factors, rng: np.random.Generator) -> dict[str, np.ndarray]:
-        graphs = {**self.blueprint.free, **self.blueprint.deterministics}
+        graphs = {**self.blueprint.free, **self._derived}
         dependence = self.tabulation.dependence
         shapes = {name: dependence.value(graph).shape[1:] for name, graph in graphs.items()}
         untabled = [name for name in graphs if name not in columns]

@@ -1,26 +1,26 @@
 """What do I now believe?"""
 
 from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 import pymc as pm
 
 from bayeslogic import progress
-from bayeslogic.compiled import prior as priors
+from bayeslogic.compiled.atoms import is_hidden
 from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.errors import ConvergenceError, ModelError, TooLargeError
 from bayeslogic.inference import quadrature
+from bayeslogic.inference.admission import admitted
+from bayeslogic.inference.continuous import Continuous
 from bayeslogic.inference.exact import eliminate
+from bayeslogic.inference.fidelity import Disagreement
 from bayeslogic.inference.learning import joined
-from bayeslogic.inference.mixed import Marginal, sum_out
+from bayeslogic.inference.missing import Missing
 from bayeslogic.inference.options import check_between, check_method, chosen_seed
 from bayeslogic.inference.sampling import Sample, sample
 from bayeslogic.inference.solution import Solution
 from bayeslogic.inference.source import ModelSource, wrap
 from bayeslogic.inference.stepping import step_through
-from bayeslogic.inference.target import Target
 from bayeslogic.results.draws import Draws
 from bayeslogic.results.posterior import Posterior
 from bayeslogic.threads import serial_blas
@@ -91,11 +91,11 @@ def posterior(
     own: Blueprint | None = None,
 ) -> Posterior:
     """``infer``, once the arguments are checked. ``own`` is the blueprint without ``earlier``."""
-    priors.check_continuous(blueprint)
     source = ModelSource(blueprint, own or blueprint, earlier, _draws)
     with progress.shown(), serial_blas():
         try:
-            return wrap(_solve(blueprint, seed, method, effective, compress), source, seed)
+            solution = _solve(admitted(blueprint), seed, method, effective, compress)
+            return wrap(solution, source, seed)
         except ConvergenceError as error:
             partial = (
                 wrap(error.partial, source, seed) if isinstance(error.partial, Solution) else None
@@ -121,14 +121,13 @@ def _solve(
         raise ModelError(f"The method {method!r} needs a continuous unknown. Use method='auto'.")
     if method == "quadrature":
         return quadrature.integrate(blueprint, seed)
-    if method == "auto" and not is_discrete and quadrature.suits(blueprint):
-        with suppress(ConvergenceError, TooLargeError):
-            return quadrature.integrate(blueprint, seed)
+    if method == "auto" and (solution := quadrature.attempt(blueprint, seed)):
+        return solution
     try:
         if is_discrete:
             return eliminate(blueprint, seed)
         return _sampled(blueprint, method, effective, compress, rng)
-    except TooLargeError as refusal:
+    except (TooLargeError, Disagreement) as refusal:
         if method != "auto" or not blueprint.discrete:
             raise
         return step_through(blueprint, effective, rng, refusal)
@@ -137,23 +136,23 @@ def _solve(
 def _sampled(
     blueprint: Blueprint, method: str, effective: int, compress: bool, rng: np.random.Generator
 ) -> Solution:
-    marginal = sum_out(blueprint) if blueprint.discrete else None
-    target = Target.of(marginal.blueprint if marginal else blueprint, compress)
+    missing = Missing(blueprint)
+    continuous = Continuous(missing.blueprint, compress)
+
+    def solution(draws: Sample) -> Solution:
+        values, layout = missing.restore(continuous.values(draws, rng), rng), draws.points.shape[:2]
+        shown = {n: v.reshape(*layout, *v.shape[1:]) for n, v in values.items() if not is_hidden(n)}
+        return Solution(
+            Draws(shown),
+            draws.method,
+            checks=draws.checks,
+            sample_stats=draws.stats,
+            compression_error=draws.compression_error,
+        )
+
     try:
-        draws, error = sample(target, method, effective, rng)
+        return solution(continuous.run(lambda target: sample(target, method, effective, rng)))
     except ConvergenceError as failure:
         if isinstance(failure.partial, Sample):
-            failure.partial = _solution(failure.partial, marginal, rng)
+            failure.partial = solution(failure.partial)
         raise
-    return replace(_solution(draws, marginal, rng), compression_error=error)
-
-
-def _solution(draws: Sample, marginal: Marginal | None, rng: np.random.Generator) -> Solution:
-    density = draws.target.density
-    if marginal:
-        values = marginal.restore(density.unknowns(draws.flat), rng)
-    else:
-        values = density.expand(draws.flat)
-    layout = draws.points.shape[:2]
-    belief = Draws({name: each.reshape(*layout, *each.shape[1:]) for name, each in values.items()})
-    return Solution(belief, draws.method, checks=draws.checks, sample_stats=draws.stats)

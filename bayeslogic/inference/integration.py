@@ -12,9 +12,11 @@ from bayeslogic.engines.modes import Survey
 from bayeslogic.engines.search import MOST_DIMENSIONS, with_starts
 from bayeslogic.errors import ConvergenceError, TooLargeError
 from bayeslogic.inference.exploration import compression_checked, explore
+from bayeslogic.inference.sampling import check_coverage
 from bayeslogic.inference.target import Target
 
 _PRIOR_DRAWS = 16_384
+_DRAWS, _THINNING = 1024, 16
 
 
 @dataclass(frozen=True)
@@ -28,24 +30,37 @@ class Integral:
     max_log_likelihood: float | None = None
     compression_error: float | None = None
     draws: Mapping[str, np.ndarray] = field(default_factory=dict)
-    """Some dozens from the posterior, of shape (chain, draw, *shape)."""
+    """A thousand or more from the posterior, of shape (chain, draw, *shape)."""
 
 
-def integrate(target: Target, method: str, precision: float, rng: np.random.Generator) -> Integral:
+@dataclass(frozen=True)
+class Estimate:
+    """An integral, with draws of the posterior in the coordinates of ``target``."""
+
+    integral: Integral
+    target: Target
+    flat: np.ndarray
+
+    @property
+    def method(self) -> str:
+        return self.integral.method
+
+
+def integrate(target: Target, method: str, precision: float, rng: np.random.Generator) -> Estimate:
     if target.size > MOST_DIMENSIONS:
         raise TooLargeError(
             f"The evidence can be had for at most {MOST_DIMENSIONS:,} unknowns, but the model has "
             f"{target.size:,}. Integrate some out by hand, as pm.gp.Marginal does."
         )
 
-    def engine(variant: Target, survey: Survey) -> Integral:
+    def engine(variant: Target, survey: Survey) -> Estimate:
         # A needle on top of a broad mode is found by the likelihood, and not by the posterior.
         point, best = _best_fit(variant, survey)
         widened = with_starts(variant, survey, point[None])
         run = partial(_by_best_route, variant, widened, method, precision, rng)
-        (integral, points), error = compression_checked(variant, run, lambda result: result[1])
-        draws = {name: each[None] for name, each in variant.density.unknowns(points).items()}
-        return replace(integral, max_log_likelihood=best, compression_error=error, draws=draws)
+        (integral, points), error = compression_checked(variant, run, lambda r: r[1][::_THINNING])
+        integral = replace(integral, max_log_likelihood=best, compression_error=error)
+        return Estimate(integral, variant, points)
 
     return explore(target, engine, rng, _PRIOR_DRAWS)
 
@@ -53,7 +68,7 @@ def integrate(target: Target, method: str, precision: float, rng: np.random.Gene
 def _by_best_route(
     target: Target, survey: Survey, method: str, precision: float, rng: np.random.Generator
 ) -> tuple[Integral, np.ndarray]:
-    """The integral, and points at which to check the compressed events."""
+    """The integral, and draws of the posterior."""
     goal, runs = weighing.Goal(precision), None
     if method != "bridge":
         if target.size > weighing.MOST_TEMPERED_DIMENSIONS:
@@ -71,11 +86,13 @@ def _by_best_route(
         else:
             weighted = result.weighted
             integral = Integral(weighted.log_integral, result.error, "importance", result.checks)
-            return integral, weighted.resampled(64, rng)
+            return integral, weighted.resampled(_DRAWS, rng)
     runs = runs or regions.pilots(target, survey, rng)
     bridged = regions.weigh(target, survey, runs, precision, rng)
     integral = Integral(bridged.log_integral, bridged.error, "bridge", bridged.checks)
-    return integral, bridged.draws(48, rng)
+    if method != "bridge" and target.size <= weighing.MOST_TEMPERED_DIMENSIONS:
+        check_coverage(target, survey, np.vstack(bridged.points), rng, bridged)
+    return integral, bridged.draws(_DRAWS, rng)
 
 
 def _best_fit(target: Target, survey: Survey) -> tuple[np.ndarray, float]:

@@ -23,6 +23,8 @@ from bayeslogic.errors import TooLargeError
 MAX_ROWS = 2**14
 FLOOR = -1e200
 """Stands for log 0, whose gradient would be NaN."""
+UNDEFINED = -1e100
+"""Stands for NaN. Added to ``FLOOR`` it vanishes, as the state is then impossible anyway."""
 
 
 class Groups:

@@ -1,6 +1,6 @@
 """Sum the discrete unknowns out of a model that has continuous ones too, and draw them again."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -9,13 +9,17 @@ import pytensor.tensor as pt
 from pymc.logprob.transforms import IntervalTransform, Transform
 from pytensor.tensor import TensorVariable
 
+from bayeslogic.compiled import indexing
 from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.compiled.marginal import blend, substituted, with_parents
-from bayeslogic.compiled.program import Program
-from bayeslogic.compiled.terms import bounds, natural_terms
+from bayeslogic.compiled.program import Key
+from bayeslogic.compiled.reference import Reference, Values
+from bayeslogic.compiled.terms import stable_terms
+from bayeslogic.compiled.values import with_deterministics
 from bayeslogic.engines.elimination import check_cells
 from bayeslogic.errors import TooLargeError
-from bayeslogic.inference.layouts import FLOOR, arrange, pick
+from bayeslogic.inference import fidelity
+from bayeslogic.inference.layouts import FLOOR, UNDEFINED, arrange, pick
 from bayeslogic.inference.tabulation import Tabulation
 from bayeslogic.inference.validity import check_fixed_parameters, conditions
 
@@ -25,24 +29,20 @@ _MOST_COMPONENTS = 8
 _CHUNK = 2**21
 
 
-def sum_out(blueprint: Blueprint) -> "Marginal":
-    """The model of the continuous unknowns alone; TooLargeError if the sum is too long."""
-    return Marginal(blueprint)
-
-
 class Marginal:
     """A mixed model with its discrete unknowns summed out.
 
     The terms of ``blueprint`` add up to exactly the marginal density, and keep their roles: its
     priors and constraints add up to the marginal of the original priors and constraints.
+    ``reach`` is how far each unbounded count is listed. A sum that is too long is a TooLargeError.
     """
 
-    def __init__(self, original: Blueprint) -> None:
-        self._original, self._reach = original, _reach(original)
-        self._tabulation = tabulation = Tabulation(original, self._reach)
-        terms = natural_terms(original)
+    def __init__(self, original: Blueprint, reach: Mapping[str, int]) -> None:
+        self.original, self.reach = original, reach
+        self._tabulation = tabulation = Tabulation(original, reach)
+        terms = stable_terms(original)
         tabulation.program.check_determined(terms, tabulation.dependence.roots)
-        check_fixed_parameters(Tabulation(original, self._reach), terms)
+        check_fixed_parameters(Tabulation(original, reach), terms)
         self._parts = {name: self._split(t) for name, t in terms.items() if tabulation.varies(t)}
         parts = [part for each in self._parts.values() for part in each]
         scopes = {scope for part in parts for scope in tabulation.dependence.compact(part).flat}
@@ -68,53 +68,88 @@ class Marginal:
 
         The discrete unknowns are exact draws given each of the values.
         """
-        original, tabulation, layout = self._original, self._tabulation, self._layout
-        n = len(next(iter(values.values())))
+        return with_deterministics(self.original, {**values, **self.states(values, rng)})
+
+    def states(self, values: Values, rng: np.random.Generator) -> dict[str, np.ndarray]:
+        """An exact draw of the discrete unknowns for each of some values of the continuous."""
+        chunks = []
+        for totals, local, _ in self._weights_at(values):
+            shared = pick(totals, rng)
+            chunks.append((shared, self._layout.local.draw(local[range(len(shared)), shared], rng)))
+        return self._named(*(np.concatenate(each) for each in zip(*chunks, strict=True)))
+
+    def log_totals(self, values: Values) -> tuple[np.ndarray, np.ndarray]:
+        """The log sums over the listed states: of all terms, and of the discrete priors alone."""
+        graphs = [pt.logsumexp(self._weights[0]), self._total(self.original.discrete)]
+        total, listed = self._tabulation.program.rows(graphs, self._given(values))[0]
+        return total, listed
+
+    def check(self, values: Values) -> None:
+        """Refuse a state whose weight is NaN, or is not PyMC's, at some of these values."""
+        n, rng = len(next(iter(values.values()))), np.random.default_rng(0)
+        some = {name: each[:: 1 + n // 256] for name, each in values.items()}
+        reference, first = Reference(self.original), 0
+        for totals, local, _ in self._weights_at(some):
+            is_possible = totals > FLOOR / 2
+            is_nan = _is_undefined(totals)[..., None, None] | _is_undefined(local)
+            if (is_nan := is_nan & is_possible[..., None, None]).any():
+                draw, shared, row, slot = np.argwhere(is_nan)[0]
+                rows = self._layout.local.draw(local[draw, shared][None].copy(), rng)
+                if _is_undefined(local[draw, shared, row, slot]):
+                    rows[0, slot] = row
+                point = {name: each[first + draw][None] for name, each in some.items()}
+                raise fidelity.undefined(reference, point | self._named(shared[None], rows))
+            first += len(totals)
+        few = {name: each[:: 1 + n // fidelity.TYPICAL_PROBES] for name, each in values.items()}
+        self._check_weights(reference, few, rng)
+
+    def _check_weights(
+        self, reference: Reference, values: Values, rng: np.random.Generator
+    ) -> None:
+        """At states drawn from the posterior, and at others that are all equally likely."""
+        values = {name: np.concatenate([each, each]) for name, each in values.items()}
+        totals, local, common = map(np.concatenate, zip(*self._weights_at(values), strict=True))
+        draws = np.arange(len(totals))
+        is_even = draws >= len(draws) // 2
+        shared = pick(np.where(is_even[:, None] & (totals > FLOOR / 2), 0, totals), rng)
+        local = local[draws, shared]
+        even = np.where(is_even[:, None, None] & (local > FLOOR / 2), 0, local)
+        rows = self._layout.local.draw(even, rng)
+        ours = common[draws, shared] + np.take_along_axis(local, rows[:, None], 1).sum(axis=(1, 2))
+        point = {**values, **self._named(shared, rows)}
+        ours = np.where(ours > UNDEFINED / 2, ours, -np.inf)
+        fidelity.check_agreement(reference.of(self._parts), point, ours, "the sum over states")
+
+    def _given(self, values: Values) -> dict[Key, np.ndarray]:
+        return {rv: values[name] for name, rv in self._free.items()}
+
+    def _weights_at(self, values: Values) -> Iterator[list[np.ndarray]]:
+        layout, n = self._layout, len(next(iter(values.values())))
         size = max(_CHUNK // (layout.count * layout.local.rows * layout.local.count), 1)
-        chunks = [
-            self._draw({rv: values[name][i : i + size] for name, rv in self._free.items()}, rng)
-            for i in range(0, n, size)
-        ]
-        shared, rows = (np.concatenate(each) for each in zip(*chunks, strict=True))
+        for start in range(0, n, size):
+            given = self._given({name: each[start : start + size] for name, each in values.items()})
+            yield self._tabulation.program.rows(self._weights, given)[0]
+
+    def _named(self, shared: np.ndarray, rows: np.ndarray) -> dict[str, np.ndarray]:
+        """The discrete unknowns' values, from a shared state and a row for each slot."""
+        layout, free = self._layout, self.original.free
         states = {site: state[shared] for site, state in layout.shared.items()}
         states |= {s: at[rows[:, layout.local.slots[s]]] for s, at in layout.local.states.items()}
-        given = {rv: values[name] for name, rv in original.free.items() if name in self._free}
-        given |= self._tabulation.discrete_values(states)
-        self._check_reach(given)
-        graphs = {**original.free, **original.deterministics}
-        results = tabulation.program.rows(
-            list(graphs.values()), tabulation.dependence.roots | given
-        )
-        return dict(zip(graphs, results[0], strict=True))
-
-    def _draw(self, given: dict, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        (totals, local), _ = self._tabulation.program.rows(self._weights, given)
-        shared = pick(totals, rng)
-        return shared, self._layout.local.draw(local[np.arange(len(shared)), shared], rng)
-
-    def _check_reach(self, given: dict) -> None:
-        """Refuse draws that suggest probability beyond the states listed for an unbounded count."""
-        free, program = self._original.free, self._tabulation.program
-        for name, reach in self._reach.items():
-            some = {
-                self._free[k]: given[free[k]][:: len(given[free[k]]) // 50 + 1] for k in self._free
-            }
-            [listed], _ = program.rows([self._total(self._original.discrete)], some)
-            if abs(given[free[name]]).max() > 0.75 * reach or listed.min() < -1e-6:
-                raise TooLargeError(
-                    f"{name!r} is summed over its first {reach:,} states, but reaches further. "
-                    "Give it a bounded prior, or treat so large a count as continuous."
-                )
+        values = self._tabulation.discrete_values(states)
+        return {name: values[free[name]] for name in self.original.discrete}
 
     def _split(self, term: TensorVariable) -> list[TensorVariable]:
-        """A term's parts, and its parameter checks as parts of their own."""
+        """A term's parts; and the checks of its parameters and indices, as parts of their own."""
         tabulation = self._tabulation
-        checks = [pt.switch(holds, 0.0, FLOOR) for holds, _ in conditions(tabulation, term)]
+        roots = list(tabulation.dependence.roots)
+        [term], inside = indexing.guarded([term], roots, tabulation.varies)
+        checks = [pt.switch(holds, 0.0, -np.inf) for holds, _ in conditions(tabulation, term)]
+        checks += [pt.switch(holds, 0.0, np.nan) for holds in inside]
         return [part for each in [term, *checks] for part in tabulation.dependence.addends(each)]
 
     def _stand_in(self, name: str, rv: TensorVariable) -> tuple[TensorVariable, Transform | None]:
         """A proper prior free of discrete unknowns; the sum then corrects it to the true one."""
-        transform, tabulation = self._original.transforms[name], self._tabulation
+        transform, tabulation = self.original.transforms[name], self._tabulation
         if name not in self._parts:
             return with_parents(rv, self._new), transform
         steps = getattr(transform, "transform_list", [transform])
@@ -161,7 +196,10 @@ class Marginal:
         )
 
     def _log_weights(self, names: Iterable[str]) -> list[TensorVariable]:
-        """For each shared state, the log of the sum of some terms, and their local log weights."""
+        """For each shared state, the log of the sum of some terms; then its two sources.
+
+        Those are the local log weights, and the terms that depend on no discrete unknown.
+        """
         layout, local, dependence = self._layout, self._layout.local, self._tabulation.dependence
         states = {s: np.repeat(state, local.rows) for s, state in layout.shared.items()}
         states |= {s: np.tile(state, layout.count) for s, state in local.states.items()}
@@ -177,7 +215,7 @@ class Marginal:
         for part, graph in zip(
             parts, substituted(parts, self._new | batches, checks=False), strict=True
         ):
-            logs = pt.switch(graph > FLOOR, graph, FLOOR)
+            logs = pt.switch(graph > UNDEFINED / 2, graph, pt.switch(graph < 0, FLOOR, UNDEFINED))
             if not dependence.varies(part) or graph.ndim == part.ndim:
                 common.append(logs.sum())
                 continue
@@ -194,13 +232,13 @@ class Marginal:
                 _by_slot(logs.reshape((*cube, len(scopes))), slots, (*cube, local.count))
             )
         weights = pt.broadcast_to(pt.add(*slotted), (*cube, local.count))
-        return [pt.add(local.total(weights), *common), weights]
+        return [pt.add(local.total(weights), *common), weights, pt.add(*common)]
 
     def _total(self, names: Iterable[str]) -> TensorVariable:
         return pt.logsumexp(self._log_weights(names)[0])
 
     def _summed(self) -> Blueprint:
-        original, summed = self._original, self._parts.keys()
+        original, summed = self.original, self._parts.keys()
 
         def kept(graphs: Mapping[str, TensorVariable]) -> dict[str, TensorVariable]:
             names = [name for name in graphs if name not in summed]
@@ -236,15 +274,6 @@ def _sites(tabulation: Tabulation, key: TensorVariable) -> set[int]:
     return {site for scope in tabulation.dependence.compact(key).flat for site in scope}
 
 
-def _reach(blueprint: Blueprint) -> dict[str, int]:
-    """How many states to list for each unbounded count: well past any count in the data."""
-    names = [name for name in blueprint.discrete if bounds(name, blueprint.free[name])[1] is None]
-    counts = [data for data in blueprint.observations.values() if names and "int" in data.dtype]
-    seen = [abs(each).max(initial=0) for each in Program(blueprint.shared).run(counts, {})[0]]
-    least = {name: 128 if blueprint.free[name].ndim or names[1:] else 2048 for name in names}
-    return {name: int(max(least[name], 4 * max(seen, default=0))) for name in names}
-
-
 def _by_slot(
     logs: TensorVariable, slots: np.ndarray, shape: tuple[int, int, int]
 ) -> TensorVariable:
@@ -256,4 +285,8 @@ def _by_slot(
 
 
 def _unless_floored(total: TensorVariable, value: TensorVariable) -> TensorVariable:
-    return pt.switch(total > FLOOR / 2, value, -np.inf)
+    return pt.switch(total > UNDEFINED / 2, value, pt.switch(total > FLOOR / 2, np.nan, -np.inf))
+
+
+def _is_undefined(logs: np.ndarray) -> np.ndarray:
+    return (logs < UNDEFINED / 2) & (logs > FLOOR / 2)

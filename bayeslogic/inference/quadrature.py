@@ -2,17 +2,22 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import pytensor.tensor as pt
 
+from bayeslogic.compiled.atoms import is_hidden
 from bayeslogic.compiled.blueprint import Blueprint
-from bayeslogic.compiled.coordinates import one_turn
+from bayeslogic.compiled.coordinates import log_jacobians, one_turn
 from bayeslogic.compiled.forward import Forward
-from bayeslogic.compiled.terms import natural_terms
+from bayeslogic.compiled.reference import Reference, added, with_faults
+from bayeslogic.compiled.stability import stabilised
 from bayeslogic.engines.lobatto import ORDER
-from bayeslogic.engines.quadrature import Integral, Unresolved, quadrature
-from bayeslogic.errors import ConvergenceError, TooLargeError
+from bayeslogic.engines.quadrature import Improper, Integral, Unresolved, quadrature
+from bayeslogic.engines.weights import resample
+from bayeslogic.errors import ConvergenceError, FunctionError, TooLargeError
+from bayeslogic.inference import fidelity
 from bayeslogic.inference.exact import CHAINS, DRAWS
 from bayeslogic.inference.solution import Solution
 from bayeslogic.inference.tabulation import Tabulation
@@ -20,14 +25,13 @@ from bayeslogic.inference.validity import check_fixed_parameters
 from bayeslogic.results.grid import Grid
 from bayeslogic.spectrum.spectrum import spectra_of, streamed_spectra
 
-ERROR = 1e-6
-"""The accuracy of the log of the integral."""
 _MOST_WORK = 2e9
 """Operations on single numbers: a few seconds."""
 _MOST_POINTS = 3_000_000
 _TRIAL = 300_000
 _MOST_STORED = 30_000_000
 _MOST_SHEETS = 512
+_DRAWN_CELLS = 256
 _MOST_SPECTRUM_TERMS = 5e6
 """Events or bins, times points: as long as it takes to sample a spectrum."""
 # By the number of continuous unknowns: what a plain posterior takes, and how many elements of
@@ -36,50 +40,94 @@ _USUAL_POINTS = {1: 2_000, 2: 150_000}
 _MOST_ELEMENTS = {1: 100, 2: 12}
 
 
-def suits(blueprint: Blueprint, precision: float = 0.01) -> bool:
-    """Whether quadrature is likely to be quicker than sampling to this error in ln Z."""
+def attempt(blueprint: Blueprint, seed: int, precision: float = 0.01) -> Solution | None:
+    """``integrate``, if that is likely to be quicker than sampling, and then succeeds."""
     continuous = [rv for name, rv in blueprint.free.items() if name not in blueprint.discrete]
     if len(continuous) not in _USUAL_POINTS or len(blueprint.discrete) > math.log2(_MOST_SHEETS):
-        return False
+        return None
     length = sum(len(each.data) for each in spectra_of(blueprint).values())
     allowed = _MOST_SPECTRUM_TERMS * max(1.0, min((0.005 / precision) ** 2, 100))
     if streamed_spectra(blueprint) or length * _USUAL_POINTS[len(continuous)] > allowed:
-        return False
+        return None
     try:
         problem = _Problem(blueprint)
-    except TooLargeError:
-        return False
-    needed = 2 * problem.sheets * _USUAL_POINTS[problem.ndim]
-    return needed <= problem.budget and problem.elements <= _MOST_ELEMENTS[problem.ndim]
+        needed = 2 * problem.sheets * _USUAL_POINTS[problem.ndim]
+        if needed <= problem.budget and problem.elements <= _MOST_ELEMENTS[problem.ndim]:
+            return _solved(problem, seed, precision)
+    except Improper:
+        raise
+    # A user's function may fail far out, where only quadrature goes.
+    except (ConvergenceError, TooLargeError, fidelity.Disagreement, FunctionError):
+        pass
+    return None
 
 
-def integrate(blueprint: Blueprint, seed: int) -> Solution:
+def integrate(blueprint: Blueprint, seed: int, precision: float = 0.01) -> Solution:
     """The posterior and the integral of the joint density, or a refusal if either is in doubt."""
-    problem, rng = _Problem(blueprint), np.random.default_rng(seed)
-    terms = natural_terms(blueprint)
+    return _solved(_Problem(blueprint), seed, precision)
+
+
+def _solved(problem: "_Problem", seed: int, precision: float) -> Solution:
+    blueprint, reference = problem.blueprint, Reference(problem.blueprint)
     problem.program.check_determined(
-        terms | dict(blueprint.deterministics), problem.tabulation.dependence.roots
+        {**reference.terms, **blueprint.deterministics}, problem.tabulation.dependence.roots
     )
-    check_fixed_parameters(problem.tabulation, terms)
-    found = _integral(problem)
-    like = {k: np.empty((CHAINS, DRAWS, *v.shape[1:]), v.dtype) for k, v in problem.like.items()}
-    belief = Grid.drawn(found.mesh, found.means, found.sds, like, rng)
-    return Solution(belief, "quadrature", found.log_total, ERROR)
-
-
-def _integral(problem: "_Problem") -> Integral:
-    """Short tries first, which may show a thin ridge that the coordinates can follow."""
+    check_fixed_parameters(problem.tabulation, reference.terms)
     axes = _Axes(problem)
+    found = _integral(problem, axes, precision)
+    _check(problem, reference, axes, found)
+    if found.error > precision:
+        raise ConvergenceError(f"Quadrature cannot bring its error below {found.error:.2g}.")
+    is_shown = np.array([not is_hidden(k) for k, v in problem.like.items() for _ in v[0].flat])
+    like = {
+        name: np.empty((CHAINS, DRAWS, *value.shape[1:]), value.dtype)
+        for name, value in problem.like.items()
+        if not is_hidden(name)
+    }
+    mesh = replace(found.mesh, values=found.mesh.values[:, is_shown])
+    rng = np.random.default_rng(seed)
+    belief = Grid.drawn(mesh, found.means[is_shown], found.sds[is_shown], like, rng)
+    return Solution(belief, "quadrature", found.log_total, found.error)
+
+
+def _integral(problem: "_Problem", axes: "_Axes", precision: float) -> Integral:
+    """Short tries first, which may show a thin ridge that the coordinates can follow."""
     first = problem.sheets * math.prod((len(each) - 1) * ORDER for each in axes.edges)
     for _ in range(3 if problem.ndim == 2 and problem.budget > 2 * (first + _TRIAL) else 0):
         try:
-            return quadrature(axes.integrand, axes.edges, problem.sheets, first + _TRIAL)
+            return quadrature(axes.integrand, axes.edges, problem.sheets, first + _TRIAL, precision)
         except Unresolved as failure:
             if not axes.follow_ridge(failure.tops):
                 break
     if first > problem.budget:
         raise TooLargeError("The model is too costly for quadrature. Use method='auto'.")
-    return quadrature(axes.integrand, axes.edges, problem.sheets, problem.budget)
+    return quadrature(axes.integrand, axes.edges, problem.sheets, problem.budget, precision)
+
+
+def _check(problem: "_Problem", reference: Reference, axes: "_Axes", found: Integral) -> None:
+    rng, sheets = np.random.default_rng(0), np.arange(problem.sheets)
+    with np.errstate(divide="ignore"):
+        cells = resample(np.log(found.shares), _DRAWN_CELLS, rng)
+    tops = axes.points(found.tops)
+
+    def in_each_sheet(points: np.ndarray) -> np.ndarray:
+        every = points.repeat(len(sheets), axis=0), np.tile(sheets, len(points))
+        return problem(*every)[0].reshape(len(points), -1)
+
+    if problem.has_met_nan:
+        point = fidelity.undefined_point(lambda at: in_each_sheet(at).max(axis=1), tops[cells])
+        if point is not None:
+            sheet = np.isnan(in_each_sheet(point[None])).argmax(axis=1)
+            raise fidelity.undefined(reference, problem.unknowns(point[None], sheet)[0])
+    typical = cells[fidelity.probes(tops[cells], found.shares[cells])]
+    # The mesh also reaches far into the tails, where an overflow would show.
+    cells = np.concatenate([typical, tops.argmin(axis=0), tops.argmax(axis=0)])
+    prior = axes.prior_draws[: fidelity.PRIOR_PROBES]
+    points = np.vstack([tops[cells], prior])
+    states = np.append(found.mesh.sheet[cells], rng.choice(sheets, len(prior)))
+    values, log_jacobian = problem.unknowns(points, states)
+    ours = problem(points, states)[0] - log_jacobian
+    fidelity.check_agreement(reference, values, ours, "quadrature")
 
 
 class _Problem:
@@ -105,7 +153,12 @@ class _Problem:
         named = {**blueprint.free, **blueprint.deterministics}
         terms = blueprint.log_terms(self._inputs, self.transforms).values()
         values = blueprint.given(list(named.values()), self._inputs, self.transforms)
-        self._outputs = [pt.add(*(term.sum() for term in terms), 0.0), *values]
+        self._terms = len(terms)
+        self._outputs = stabilised([*terms, *values])
+        values = self._outputs[self._terms :]
+        jacobian = pt.add(0.0, *log_jacobians(blueprint, self._inputs, self.transforms))
+        self._unknowns = [jacobian, *values[: len(blueprint.free)]]
+        self.has_met_nan = False
         sites = range(len(self.tabulation.sites.sizes))
         digits = np.indices(self.tabulation.sites.sizes).reshape(len(sites), self.sheets)
         self._discrete = self.tabulation.discrete_values(dict(zip(sites, digits, strict=True)))
@@ -132,9 +185,16 @@ class _Problem:
 
     def __call__(self, points: np.ndarray, sheets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The log density and the elements of all variables, unknowns first."""
-        (logs, *values), is_invalid = self.program.rows(self._outputs, self._given(points, sheets))
-        elements = np.column_stack([value.reshape(len(logs), -1) for value in values])
-        return np.where(is_invalid | np.isnan(logs), -np.inf, logs), elements.astype(float)
+        results, faults = self.program.rows(self._outputs, self._given(points, sheets))
+        flat = [each.reshape(len(points), -1) for each in results]
+        logs = with_faults(added(np.hstack(flat[: self._terms])), faults)
+        self.has_met_nan |= bool(np.isnan(logs).any())
+        return logs, np.hstack(flat[self._terms :], dtype=float)
+
+    def unknowns(self, points: np.ndarray, sheets: np.ndarray) -> tuple[dict, np.ndarray]:
+        """The value of each unknown, and the log Jacobian that the density includes."""
+        jacobian, *values = self.program.rows(self._unknowns, self._given(points, sheets))[0]
+        return dict(zip(self.blueprint.free, values, strict=True)), jacobian
 
 
 class _Axes:
@@ -149,7 +209,7 @@ class _Axes:
         )
         shapes = {name: problem.like[name].shape[1:] for name in blueprint.free} | problem.shapes
         is_continuous = [k in problem.shapes for k, s in shapes.items() for _ in np.ndindex(s)]
-        points = draws[:, is_continuous]
+        self.prior_draws = points = draws[:, is_continuous]
         low, middle, high = np.quantile(points, [0.16, 0.5, 0.84], axis=0)
         self._scale = np.where(high > low, (high - low) / 2, 1.0)
         # Round zero, floating point has digits for a posterior of any smallness.
@@ -160,19 +220,20 @@ class _Axes:
         ]
 
     def integrand(self, w: np.ndarray, sheets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        logs, values = self._problem(self._points(w), sheets)
+        logs, values = self._problem(self.points(w), sheets)
         if (logs == np.inf).any():
             raise ConvergenceError(
                 "The density is infinite at some points, so quadrature cannot integrate it. Keep "
                 "scale parameters away from zero, and truncations out of far tails."
             )
-        return logs + np.log(self._scale * np.cosh(w)).sum(axis=1), values
+        # Whether NaN borders on the posterior is checked once the posterior is known.
+        return np.fmax(logs, -np.inf) + np.log(self._scale * np.cosh(w)).sum(axis=1), values
 
     def follow_ridge(self, tops: np.ndarray) -> bool:
         """Measure the second coordinate from a curve through the high points, if that helps."""
         tops = tops[np.argsort(-tops[:, 0])]
         count = max(np.sum(tops[:, 0] > tops[0, 0] - 25), 8)
-        x, y = self._points(tops[:count, 1:]).T
+        x, y = self.points(tops[:count, 1:]).T
         if not np.ptp(x):
             return False
 
@@ -189,7 +250,8 @@ class _Axes:
         self._ridge = lambda at: basis(at) @ weights
         return True
 
-    def _points(self, w: np.ndarray) -> np.ndarray:
+    def points(self, w: np.ndarray) -> np.ndarray:
+        """The unconstrained values of the continuous unknowns."""
         points = self._centre + self._scale * np.sinh(w)
         points[:, -1] += self._ridge(points[:, 0])
         return points

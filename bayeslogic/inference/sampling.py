@@ -1,7 +1,7 @@
 """Draws of a continuous posterior: NUTS if it has one mode, and weighed modes if it has several."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -12,6 +12,8 @@ from bayeslogic.engines.importance import Weighted
 from bayeslogic.engines.modes import Survey
 from bayeslogic.engines.nuts import CHAINS, Chains, Tuning
 from bayeslogic.engines.search import mass_below
+from bayeslogic.engines.target import log_density
+from bayeslogic.engines.tempering import temper
 from bayeslogic.engines.weights import shares
 from bayeslogic.errors import ConvergenceError
 from bayeslogic.inference.exploration import compression_checked, explore
@@ -19,7 +21,7 @@ from bayeslogic.inference.target import Target
 
 _LIGHTEST_RIVAL_NATS = 11.0
 _MOST_OVERLOOKED = 0.02
-_PRIOR_DRAWS = 4096
+_PRIOR_DRAWS, _PARTICLES = 4096, 1024
 _FEW_UNKNOWNS = 10
 """With so few, importance sampling costs less than a long second run of NUTS."""
 
@@ -33,6 +35,7 @@ class Sample:
     method: str
     checks: dict[str, float]
     stats: dict[str, np.ndarray] = field(default_factory=dict)
+    compression_error: float | None = None
 
     @property
     def flat(self) -> np.ndarray:
@@ -47,14 +50,13 @@ class Sample:
         )
 
 
-def sample(
-    target: Target, method: str, effective: int, rng: np.random.Generator
-) -> tuple[Sample, float | None]:
-    """Checked draws, and the error of the compressed events at them."""
+def sample(target: Target, method: str, effective: int, rng: np.random.Generator) -> Sample:
+    """Checked draws."""
 
-    def engine(variant: Target, survey: Survey) -> tuple[Sample, float | None]:
+    def engine(variant: Target, survey: Survey) -> Sample:
         run = partial(_by_best_route, variant, survey, method, effective, rng)
-        return compression_checked(variant, run, Sample.probes)
+        draws, error = compression_checked(variant, run, Sample.probes)
+        return replace(draws, compression_error=error)
 
     return explore(target, engine, rng, _PRIOR_DRAWS)
 
@@ -68,19 +70,45 @@ def _by_best_route(
     is_alone = survey.is_complete and len(survey.leading(_LIGHTEST_RIVAL_NATS)) == 1
     if is_alone and not can_temper:
         return _by_nuts(target, survey, effective, rng, attempts=7)
+    if not can_temper:
+        return _by_regions(target, survey, effective, rng)
+    draws = None
     if is_alone:
         with suppress(ConvergenceError):
-            attempts = 1 if target.size <= _FEW_UNKNOWNS else 3
-            draws = _by_nuts(target, survey, effective, rng, attempts)
-            if mass_below(target, survey, np.ptp(draws.stats["logp"]), rng) < _MOST_OVERLOOKED:
-                return draws
-            return _by_importance(target, survey, effective, rng)
-    if can_temper:
-        with suppress(ConvergenceError):
-            return _by_importance(target, survey, effective, rng)
+            draws = _by_nuts(
+                target, survey, effective, rng, 1 if target.size <= _FEW_UNKNOWNS else 3
+            )
+    if draws is not None:
+        if mass_below(target, survey, np.ptp(draws.stats["logp"]), rng) < _MOST_OVERLOOKED:
+            return draws
+        # Chains are known to miss mass, so there is nothing to fall back on.
+        return _by_importance(target, survey, effective, rng)
+    with suppress(ConvergenceError):
+        return _by_importance(target, survey, effective, rng)
     if is_alone:
-        return _by_nuts(target, survey, effective, rng, attempts=7)
-    return _by_regions(target, survey, effective, rng)
+        draws = _by_nuts(target, survey, effective, rng, attempts=7)
+    else:
+        draws = _by_regions(target, survey, effective, rng)
+    check_coverage(target, survey, draws.flat, rng, draws)
+    return draws
+
+
+def check_coverage(
+    target: Target, survey: Survey, points: np.ndarray, rng: np.random.Generator, partial: object
+) -> None:
+    """Chains that stand in for importance sampling must cover what that would have had to.
+
+    That is the mass beneath a spike, and wherever tempering from the prior ends.
+    """
+    heights = log_density(target.values(points))
+    particles = temper(target, _PARTICLES, rng)
+    beneath = mass_below(target, survey, np.ptp(heights), rng)
+    if particles is not None:
+        beneath = max(
+            beneath, np.mean(log_density(target.values(particles.points)) < heights.min())
+        )
+    if beneath >= _MOST_OVERLOOKED:
+        raise ConvergenceError(f"the chains miss about {beneath:.0%} of the posterior", partial)
 
 
 def _by_nuts(
@@ -144,9 +172,9 @@ def _by_regions(target: Target, survey: Survey, effective: int, rng: np.random.G
 def _pooled(
     target: Target, points: np.ndarray, method: str, checks: dict[str, float], effective: int
 ) -> Sample:
-    """One sequence of draws, cut into chains for ArviZ."""
+    """One sequence of draws, cut into chains for ArviZ. Those pieces have no R-hat of their own."""
     found = chain_checks(_unknowns(target, points).reshape(CHAINS, len(points) // CHAINS, -1))
-    checks = {**checks, **found, "ess": min(found["ess"], checks["ess"])}
+    checks = {**checks, "ess": min(found["ess"], checks["ess"]), "ess_tail": found["ess_tail"]}
     draws = Sample(target, points.reshape(CHAINS, -1, target.size), method, checks)
     if checks["ess"] < effective:
         raise ConvergenceError(f"only {checks['ess']:.0f} effective draws were reached", draws)

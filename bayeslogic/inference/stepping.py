@@ -10,7 +10,7 @@ from bayeslogic import progress
 from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.engines.diagnostics import chain_checks
 from bayeslogic.engines.nuts import CHAINS, fault_of
-from bayeslogic.errors import ConvergenceError, TooLargeError
+from bayeslogic.errors import BayesLogicError, ConvergenceError
 from bayeslogic.inference.solution import Solution
 from bayeslogic.results.draws import Draws
 
@@ -18,7 +18,7 @@ _MOST_DRAWS = 40_000
 
 
 def step_through(
-    blueprint: Blueprint, effective: int, rng: np.random.Generator, refusal: TooLargeError
+    blueprint: Blueprint, effective: int, rng: np.random.Generator, refusal: BayesLogicError
 ) -> Solution:
     """Draws that pass the same checks as NUTS's; ``refusal`` if the chains cannot be started."""
     model = blueprint.model

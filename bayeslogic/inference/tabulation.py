@@ -42,7 +42,7 @@ class Tabulation:
     def __init__(self, blueprint: Blueprint, reach: Mapping[str, int] | None = None) -> None:
         require_events(blueprint, "quadrature or discrete unknowns")
         self.blueprint = blueprint
-        self.program = Program(blueprint.shared)
+        self.program = Program(blueprint.shared, may_loop=False)
         self.dependence = Dependence(self.program)
         self.sites = Sites()
         self.values: dict[int, np.ndarray] = {}

@@ -33,13 +33,12 @@ class Target:
     standardised: "Target | None" = None
 
     @classmethod
-    def of(cls, blueprint: Blueprint, compress: bool = True) -> "Target":
+    def of(cls, blueprint: Blueprint, compress: bool = True, is_literal: bool = False) -> "Target":
         if not compress:
             require_events(blueprint, "compress=False")
         found = compressions_of(blueprint)
-        exact = Density(
-            blueprint, [v for each in found.values() for v in vars(each.slots).values()]
-        )
+        slots = [v for each in found.values() for v in vars(each.slots).values()]
+        exact = Density(blueprint, slots, is_literal)
         used = found if compress else {}
         # Even exact likelihoods are searched on a histogram, which is quick and cannot mislead.
         return cls(blueprint, Compressed(exact, used), bool(used), binned=found)
@@ -90,7 +89,7 @@ class Target:
 
     @cached_property
     def _is_normalised(self) -> bool:
-        return prior.is_normalised(self.blueprint)
+        return prior.is_declared_normalised(self.blueprint)
 
     def draw_prior(self, n: int, rng: np.random.Generator) -> tuple[np.ndarray, bool]:
         points, faithful = self.compressed.exact.draw_prior(n, rng)
