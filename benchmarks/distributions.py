@@ -17,7 +17,7 @@ from bayeslogic.distributions import BoundedLogNormal
 
 BASE_CLASSES = {"Continuous", "Discrete", "Distribution", "SymbolicRandomVariable"}
 COVARIANCE = np.array([[1.0, 0.4], [0.4, 2.0]])
-PATH = np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]])
+PATH = np.array([[0.0, 1, 0], [1, 0, 1], [0, 1, 0]])
 LAPLACIAN = np.diag(PATH.sum(axis=0)) - PATH
 CUTS = np.array([-0.5, 0.7, 1.6])
 

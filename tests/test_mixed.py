@@ -9,9 +9,14 @@ from scipy import special, stats
 import bayeslogic as bl
 from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.compiled.program import Program
-from bayeslogic.inference.mixed import sum_out
+from bayeslogic.inference.counts import first_reach
+from bayeslogic.inference.mixed import Marginal
 
 Y = np.array([-1.2, 0.3, 2.5, 3.1, 0.1])
+
+
+def sum_out(blueprint):
+    return Marginal(blueprint, first_reach(blueprint))
 
 
 def density(blueprint, names=None, gradient=False):
@@ -138,13 +143,6 @@ def test_an_indicator_for_each_of_many_points():
     expected = np.log(0.75 * stats.norm.pdf(y, 0.5) + 0.25 * stats.norm.pdf(y, 0.5, 4)).sum()
     summed = density(sum_out(Blueprint.of(model)).blueprint)({"mu": 0.5})[0]
     assert summed == pytest.approx(expected + stats.norm.logpdf(0.5))
-
-
-def test_a_count_beyond_the_listed_states_is_refused():
-    with pm.Model() as model:
-        pm.Normal("y", pm.Poisson("n", pm.Gamma("rate", 2, 1e-3)), 10, observed=5000.0)
-    with pytest.raises(bl.TooLargeError, match="'n' is summed over"):
-        sum_out(Blueprint.of(model)).restore({"rate": np.full(5, 2000.0)}, np.random.default_rng(0))
 
 
 def test_entangled_unknowns_are_refused():

@@ -10,6 +10,7 @@ from pymc.distributions.shape_utils import change_dist_size
 from pymc.distributions.transforms import Ordered
 from pymc.logprob.transforms import Transform
 from pytensor.graph.traversal import ancestors
+from pytensor.graph.utils import MissingInputError
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.random.type import RandomType
@@ -62,7 +63,8 @@ class Forward:
                 drawn, is_drawn = step.draw(n, parents, numbers, rng), True
             except FunctionError:
                 raise
-            except (NotImplementedError, ValueError):
+            # PyMC cannot make batches of every distribution, nor draw with invalid parameters.
+            except (NotImplementedError, MissingInputError, ValueError):
                 drawn, is_drawn = step.typical(n, parents, numbers), False
             if name in given:
                 drawn, is_drawn = np.broadcast_to(given[name], drawn.shape).astype(float), True

@@ -15,7 +15,7 @@ from pytensor.graph.op import HasInnerGraph
 from pytensor.graph.replace import vectorize_graph
 from pytensor.graph.rewriting.basic import in2out
 from pytensor.tensor import TensorVariable
-from pytensor.tensor.elemwise import Elemwise
+from pytensor.tensor.elemwise import CAReduce, Elemwise
 from pytensor.tensor.random.op import RandomVariable
 
 from bayeslogic.compiled.callbacks import Performer
@@ -45,6 +45,12 @@ def _unlooped(graph: FunctionGraph, node: Apply) -> list[Variable] | None:
     return Apply(op, node.inputs, [node.outputs[0].type()]).outputs
 
 
+@node_rewriter([CAReduce])
+def _unreduced(graph: FunctionGraph, node: Apply) -> list[Variable] | None:
+    """A reduction of a scalar may name an axis, which PyTensor's Python backend cannot find."""
+    return None if node.inputs[0].ndim else [node.inputs[0].astype(node.outputs[0].dtype)]
+
+
 class _UsersOwn(Op):
     """An Op that is not the libraries', and so may raise or keep state."""
 
@@ -64,7 +70,7 @@ def _called_safely(graph: FunctionGraph, node: Apply) -> list[Variable] | None:
     return Apply(_UsersOwn(node), node.inputs, [each.type() for each in node.outputs]).outputs
 
 
-_NUMPY = Mode(linker="py", optimizer=in2out(_unlooped, _called_safely))
+_NUMPY = Mode(linker="py", optimizer=in2out(_unlooped, _unreduced, _called_safely))
 
 
 def interpreted(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Function:

@@ -93,7 +93,9 @@ def _elemwise(op: Op, node: Apply) -> Rule | None:
 
 def reduced_axes(op: Op, ndim: int) -> tuple[int, ...]:
     """The axes that a reduction removes, counting the axis of rows."""
-    return tuple(axis % ndim + 1 for axis in (range(ndim) if op.axis is None else op.axis))
+    # PyTensor lets a scalar be summed over its last axis.
+    axes = range(ndim) if op.axis is None or not ndim else op.axis
+    return tuple(axis % ndim + 1 for axis in axes)
 
 
 def reducer(op: Op) -> np.ufunc | None:

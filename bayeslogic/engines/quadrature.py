@@ -200,7 +200,7 @@ class _Weighed:
         density = (cells.density[kept].T * self.unit[kept]).T
         log_weights = self.log_sheets - self.log_total
         mesh = Mesh(density, cells.values[kept], cells.sheet[kept], log_weights)
-        error = float(self.errors.sum() + mass + _ROUNDING * (1 + abs(self.log_total)))
+        error = float(self.errors.sum() + mass.sum() + _ROUNDING * (1 + abs(self.log_total)))
         tops = cells.tops[kept, 0, 1:]
         return Integral(self.log_total, error, mesh, means, sds, evaluations, tops, p[kept])
 

@@ -21,7 +21,7 @@ from bayeslogic.inference.continuous import Continuous
 from bayeslogic.inference.exact import eliminate
 from bayeslogic.inference.infer import REMEDIES
 from bayeslogic.inference.integration import Integral, integrate
-from bayeslogic.inference.learning import earlier_blueprint, joined
+from bayeslogic.inference.learning import before_new_data, joined
 from bayeslogic.inference.missing import Missing
 from bayeslogic.inference.options import check_between, check_method, chosen_seed
 from bayeslogic.inference.solution import Solution
@@ -77,9 +77,10 @@ def evidence(
     own, seed = Blueprint.of(model), chosen_seed(seed)
     if prior is None:
         return evidence_of(own, precision, seed, method, compress, own)
+    both = joined(own, prior)
     whole, before = (
         evidence_of(each, precision / math.sqrt(2), seed + i, method, compress, None if i else own)
-        for i, each in enumerate([joined(own, prior), earlier_blueprint(prior)])
+        for i, each in enumerate([both, before_new_data(both, prior)])
     )
     whole.log_z -= before.log_z
     whole.error, whole.max_log_likelihood = math.hypot(whole.error, before.error), None

@@ -9,8 +9,12 @@ from itertools import count
 from typing import Any
 
 import numpy as np
+from pytensor.graph import graph_replace
+from pytensor.tensor import TensorVariable
 
 from bayeslogic.compiled.blueprint import Blueprint
+from bayeslogic.compiled.fingerprint import Fingerprint
+from bayeslogic.compiled.prior import doubtful_part
 from bayeslogic.errors import InputError
 from bayeslogic.inference.source import ModelSource, shapes_of
 from bayeslogic.results.posterior import Posterior
@@ -43,6 +47,7 @@ def joined(new: Blueprint, prior: Posterior | None) -> Blueprint:
     swaps = {each: each.clone() for each in new.shared if each in old.shared}
     swaps |= {rv: old.free[name] for name, rv in new.free.items() if name in old.free}
     moved = new.with_swapped(swaps)
+    shared = {**old.shared, **{swaps.get(k, k): v for k, v in new.shared.items()}}
     taken = [name for role in _DATA_ROLES for name in getattr(old, role)]
     suffix = next(s for n in count(1) if (s := f"{_BATCH}{n})") and not any(s in t for t in taken))
 
@@ -54,18 +59,53 @@ def joined(new: Blueprint, prior: Posterior | None) -> Blueprint:
         moved,
         free={**old.free, **{n: rv for n, rv in moved.free.items() if n not in old.free}},
         transforms={**new.transforms, **old.transforms},
-        constraints={**moved.constraints, **old.constraints},
+        constraints=_constraints(old, replace(moved, shared=shared)),
         deterministics={
             name: graph
             for name, graph in {**old.deterministics, **moved.deterministics}.items()
             if name not in new.free
         },
-        shared={**old.shared, **{swaps.get(k, k): v for k, v in new.shared.items()}},
+        shared=shared,
         initvals={**new.initvals, **old.initvals},
         dims={**old.dims, **new.dims},
         coords={**old.coords, **new.coords},
         model=None,
         **{role: both(role) for role in _DATA_ROLES},
+    )
+
+
+def _constraints(old: Blueprint, new: Blueprint) -> dict[str, TensorVariable]:
+    """Those of both. One that comes again must not weigh the prior twice."""
+
+    def digest(blueprint: Blueprint, term: TensorVariable) -> str:
+        blanks = {rv: rv.type() for rv in blueprint.free.values()}
+        leaves = {**blueprint.shared, **dict(zip(blanks.values(), blueprint.free, strict=True))}
+        return Fingerprint().add_graph([graph_replace(term, blanks, strict=False)], leaves).digest
+
+    both, known = dict(old.constraints), {digest(old, term) for term in old.constraints.values()}
+    for name, term in new.constraints.items():
+        if digest(new, term) not in known:
+            both[f"{name} ({len(both) + 1})" if name in both else name] = term
+    return both
+
+
+def before_new_data(whole: Blueprint, prior: Posterior) -> Blueprint:
+    """The earlier data of a ``joined`` blueprint, under its prior with any new constraints."""
+    part, old = doubtful_part(whole), earlier_blueprint(prior)
+    if part is None:
+        return old
+    free = {name: rv for name, rv in whole.free.items() if name in old.free or name in part.free}
+    earlier: dict[str, Any] = {
+        role: {name: each for name, each in getattr(whole, role).items() if _BATCH in name}
+        for role in _DATA_ROLES
+    }
+    return replace(
+        whole,
+        free=free,
+        transforms={name: whole.transforms[name] for name in free},
+        deterministics={},
+        initvals={name: value for name, value in whole.initvals.items() if name in free},
+        **earlier,
     )
 
 
