@@ -21,7 +21,11 @@ import bayeslogic as bl
 ROLES = ("prior", "data")
 UNCOMPILED = ("exact", "quadrature")
 ENGINES = (*UNCOMPILED, "nuts", "importance", "bridge", "auto")
-FINE = ("right", "refused", "not taken")
+REFUSED = {
+    # For the evidence: improper, without their constants, or with states that cannot be listed.
+    "prior": {"Flat", "HalfFlat", "Multinomial", "DirichletMultinomial", "OrderedMultinomial"},
+    "data": {"Flat", "HalfFlat", "CAR", "ICAR"},
+}
 T, STATES, NOISE = 0.9, np.array([0.7, 1.2]), 0.8
 
 
@@ -46,16 +50,12 @@ def weighed(values, log_weights, error=0.0):
     return Truth(special.logsumexp(log_weights), mean, np.sqrt(p @ (values - mean) ** 2), error)
 
 
-def projection(size):
-    return 1 / (1 + np.arange(size))
-
-
 @cache
-def prior_truth(name):
+def prior_truth(law_of):
     """The measured value of a sum of the elements, and the truth; by quantiles, or by draws."""
-    if CASES[name].law is None:
+    if law_of is None:
         return 9.0, Truth(np.nan, 9.0, NOISE)
-    law, n = CASES[name].law(T), 400_000
+    law, n = law_of(T), 400_000
     if hasattr(law, "pmf"):
         s = np.arange(-5, 200)
         logs, error = law.logpmf(s), 0
@@ -63,16 +63,16 @@ def prior_truth(name):
         s, logs, error = law.ppf((np.arange(n) + 0.5) / n), -np.log(n), 1e-5
     else:
         x = law.rvs(n, random_state=np.random.default_rng(0)).reshape(n, -1)
-        s, logs, error = x @ projection(x.shape[1]), -np.log(n), 2 / np.sqrt(n)
+        s, logs, error = x @ (1 / (1 + np.arange(x.shape[1]))), -np.log(n), 2 / np.sqrt(n)
     y = 0.3 + float(np.quantile(s, 0.7, weights=np.exp(logs) + 0 * s, method="inverted_cdf"))
     return y, weighed(s, logs + stats.norm.logpdf(y, s, NOISE), error)
 
 
 def as_prior(name, engine):
-    y, truth = prior_truth(name)
+    y, truth = prior_truth(CASES[name].law)
     with pm.Model() as model:
         x = CASES[name].declare(T)("x").ravel()
-        s = pm.Deterministic("s", (x * projection(x.shape.eval(mode="FAST_COMPILE")[0])).sum())
+        s = pm.Deterministic("s", (x / (1.0 + pt.arange(x.shape[0]))).sum())
         if x.dtype.startswith("int") and engine not in ("exact", "auto"):
             # The same noise in two parts, so that the states are summed beside a real unknown.
             pm.Normal("y", s + pm.Normal("offset", 0, 0.6 * NOISE), 0.8 * NOISE, observed=y)
@@ -110,6 +110,12 @@ def as_data(name, engine):
     return model, truth
 
 
+def expected(name, role):
+    """The verdicts that will do. An engine that was named may leave a model to another."""
+    may_refuse = name in REFUSED[role] or name in ("PolyaGamma", "Simulator")
+    return {"right", "not taken", *["refused"] * may_refuse}
+
+
 def outcomes(name, role, engine):
     """Of ``infer`` and of ``evidence``, where they have such an engine."""
     try:
@@ -126,7 +132,8 @@ def outcomes(name, role, engine):
 
 def _outcome(pull_of, model, engine, truth):
     try:
-        pull = pull_of(model, engine, truth)
+        with warnings.catch_warnings(action="ignore"):
+            pull = pull_of(model, engine, truth)
     except bl.BayesLogicError as error:
         declines = isinstance(error, bl.TooLargeError) or "method='auto'" in str(error)
         if declines and engine != "auto":
@@ -166,9 +173,10 @@ def main():
             for engine in options.engines.split(","):
                 for verb, (verdict, detail) in outcomes(name, role, engine).items():
                     counts[verdict] += 1
+                    counts["failures"] += verdict not in expected(name, role)
                     print(f"{name} | {role} | {engine} | {verb} | {verdict} | {detail:.200}")
     print(dict(counts))
-    return not counts.keys() <= set(FINE)
+    return counts["failures"] > 0
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ import bayeslogic as bl
 from bayeslogic import models
 from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.engines.quadrature import quadrature
-from bayeslogic.inference.quadrature import integrate, suits
+from bayeslogic.inference.quadrature import attempt, integrate
 from bayeslogic.results.grid import Grid
 
 
@@ -236,7 +236,7 @@ def test_an_operation_that_raises_far_out_is_a_refusal():
     def black_box(x):
         return np.array(math.exp(x))
 
-    with pytest.raises(bl.TooLargeError, match="OverflowError"):
+    with pytest.raises(bl.ModelError, match="OverflowError: math range error"):
         fit(lambda: pm.Normal("y", black_box(pm.Normal("x")), observed=1))
 
 
@@ -245,9 +245,9 @@ def test_what_suits():
         pm.Normal("x", shape=3)
     with pm.Model() as costly:
         pm.Normal("y", pm.Normal("mu"), pm.HalfNormal("sigma"), observed=np.zeros(100_000))
-    assert suits(Blueprint.of(models.hubble_constant()))
-    assert not suits(Blueprint.of(three))
-    assert not suits(Blueprint.of(costly))
+    assert attempt(Blueprint.of(models.hubble_constant()), seed=0)
+    assert not attempt(Blueprint.of(three), seed=0)
+    assert not attempt(Blueprint.of(costly), seed=0)
     with pytest.raises(bl.TooLargeError, match="one or two"):
         answer(integrate, three)
 

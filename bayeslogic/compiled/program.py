@@ -1,6 +1,6 @@
 """Evaluate parts of a graph on many rows at once, with no rewriting and no compiling."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -183,13 +183,15 @@ class Program:
             self._constants[key] = np.asarray(data)[None] if _is_array(variable) else [data]
         return self._constants[key]
 
-    def check_determined(self, graphs: Mapping[str, Key], known: Mapping[Key, object]) -> None:
-        """Refuse a graph whose value is drawn at random, and so is no function of ``known``."""
+    def check_determined(
+        self, graphs: Collection[tuple[str, Key]], known: Mapping[Key, object]
+    ) -> None:
+        """Refuse a named graph that is drawn at random, and so is no function of ``known``."""
         random: set[Key] = set()
-        for step in self.plan(graphs.values(), known):
+        for step in self.plan([key for _, key in graphs], known):
             if isinstance(step.op, RandomVariable) or not random.isdisjoint(step.read):
                 random.update(step.outputs)
-        for name, key in graphs.items():
+        for name, key in graphs:
             if key in random:
                 raise ModelError(
                     f"{name!r} depends on a random variable that is not part of the model. "

@@ -1,5 +1,6 @@
 """A model's log terms as graphs of its own random variables, and its discrete supports."""
 
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -36,7 +37,8 @@ def natural_terms(blueprint: Blueprint) -> dict[str, TensorVariable]:
     terms = {name: _term(rv) for name, rv in named.items() if _is_standard(rv)}
     if others := [name for name in named if name not in terms]:
         values = {name: rv.type(name) for name, rv in blueprint.free.items()}
-        derived = blueprint.log_terms(values, {})
+        bare = replace(blueprint, likelihoods={}, constraints={}, unmarked={})
+        derived = bare.log_terms(values, {})
         back = {values[name]: rv for name, rv in blueprint.free.items()}
         graphs = graph_replace([derived[name] for name in others], back, strict=False)
         terms.update(zip(others, graphs, strict=True))

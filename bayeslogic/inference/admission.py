@@ -1,10 +1,14 @@
 """What every engine needs of a model, checked and arranged before one is chosen."""
 
+import pymc as pm
 from pytensor.graph.traversal import ancestors
+from pytensor.tensor.random.op import RandomVariable
 
 from bayeslogic.compiled.atoms import without_atoms
 from bayeslogic.compiled.blueprint import Blueprint, Graphs
 from bayeslogic.compiled.indexing import check_fixed_indices
+from bayeslogic.compiled.laws import NORMALISED, kind_of
+from bayeslogic.compiled.program import Program
 from bayeslogic.errors import ModelError
 
 # Their log densities are drawn afresh at each evaluation.
@@ -18,8 +22,30 @@ def admitted(blueprint: Blueprint) -> Blueprint:
     """The same model with no point masses in its prior; a refusal if it has no one density."""
     for role in ("observed", "observations", "free", "likelihoods", "constraints", "unmarked"):
         _check_noise(getattr(blueprint, role))
+    _check_densities(blueprint)
     check_fixed_indices(blueprint)
     return without_atoms(blueprint)
+
+
+def _check_densities(blueprint: Blueprint) -> None:
+    """Refuse a distribution that has no log density, or that depends on an unnamed one."""
+    named = {**blueprint.free, **blueprint.observed}
+    program, known = Program(blueprint.shared), dict.fromkeys(named.values())
+    potentials = {**blueprint.likelihoods, **blueprint.constraints, **blueprint.unmarked}
+    given = [(name, g) for name, g in potentials.items() if name not in blueprint.annotations]
+    for name, rv in named.items():
+        if isinstance(rv.owner.op, RandomVariable):
+            given += [(name, each) for each in rv.owner.op.dist_params(rv.owner)]
+    program.check_determined(given, known)
+    for name, rv in named.items():
+        if kind_of(rv) not in NORMALISED | {"PartialObservedRV"}:
+            try:
+                pm.logp(rv, rv.type(), warn_rvs=False)
+            except NotImplementedError as error:
+                raise ModelError(
+                    f"Every variable needs a log density, but PyMC has none for {name!r} "
+                    f"({str(error).rstrip('.'):.200}). Give it one, as CustomDist's logp= does."
+                ) from None
 
 
 def _check_noise(graphs: Graphs) -> None:

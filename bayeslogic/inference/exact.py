@@ -68,7 +68,7 @@ class _Network:
         self.sites = tabulation.sites
         self._derived = stable_terms(blueprint, blueprint.deterministics)
         graphs = {**terms, **self._derived}
-        tabulation.program.check_determined(graphs, tabulation.dependence.roots)
+        tabulation.program.check_determined(graphs.items(), tabulation.dependence.roots)
         factors = {name: tabulation.factors(name, term) for name, term in terms.items()}
         undefined = [
             Violation(name, "the log density must be a number, or -inf", Table(t.scope, ~valid))

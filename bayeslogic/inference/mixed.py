@@ -41,7 +41,7 @@ class Marginal:
         self.original, self.reach = original, reach
         self._tabulation = tabulation = Tabulation(original, reach)
         terms = stable_terms(original)
-        tabulation.program.check_determined(terms, tabulation.dependence.roots)
+        tabulation.program.check_determined(terms.items(), tabulation.dependence.roots)
         check_fixed_parameters(Tabulation(original, reach), terms)
         self._parts = {name: self._split(t) for name, t in terms.items() if tabulation.varies(t)}
         parts = [part for each in self._parts.values() for part in each]

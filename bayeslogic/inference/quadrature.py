@@ -70,7 +70,7 @@ def integrate(blueprint: Blueprint, seed: int, precision: float = 0.01) -> Solut
 def _solved(problem: "_Problem", seed: int, precision: float) -> Solution:
     blueprint, reference = problem.blueprint, Reference(problem.blueprint)
     problem.program.check_determined(
-        {**reference.terms, **blueprint.deterministics}, problem.tabulation.dependence.roots
+        {**reference.terms, **blueprint.deterministics}.items(), problem.tabulation.dependence.roots
     )
     check_fixed_parameters(problem.tabulation, reference.terms)
     axes = _Axes(problem)

@@ -7,6 +7,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
+from bayeslogic.compiled.atoms import has_atoms
 from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.compiled.coordinates import one_turn
 from bayeslogic.compiled.density import Density
@@ -31,6 +32,11 @@ def rescaled(blueprint: Blueprint, name: str, factor: float) -> Blueprint:
     if name not in blueprint.free or name in blueprint.discrete:
         continuous = [each for each in blueprint.free if each not in blueprint.discrete]
         raise unknown_name("continuous unknown", name, continuous)
+    if has_atoms(blueprint, name):
+        raise InputError(
+            f"The prior of {name!r} has point masses, and so no one width. Build the model again "
+            "with another width for its continuous part."
+        )
     if not 0 < factor < np.inf:
         raise InputError(f"A prior is widened by a positive, finite factor, but it is {factor}.")
     rv = blueprint.free[name]

@@ -1,12 +1,13 @@
 """The last resort for discrete unknowns too entangled to sum: PyMC's own step methods, checked."""
 
 import logging
-import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import pymc as pm
 
-from bayeslogic import progress
+from bayeslogic import progress, switches
 from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.engines.diagnostics import chain_checks
 from bayeslogic.engines.nuts import CHAINS, fault_of
@@ -57,26 +58,32 @@ def _dispersed_starts(model: pm.Model, rng: np.random.Generator) -> list[dict[st
     return starts
 
 
-def _sample(
-    model: pm.Model, starts: list[dict[str, np.ndarray]], draws: int, rng: np.random.Generator
-) -> dict:
+@switches.shared_by_threads
+@contextmanager
+def _quiet_log() -> Iterator[None]:
     logger = logging.getLogger("pymc")
     level = logger.level
     logger.setLevel(logging.ERROR)
     try:
-        with warnings.catch_warnings(action="ignore"):
-            trace = pm.sample(
-                draws,
-                chains=CHAINS,
-                cores=1,
-                initvals=starts,
-                model=model,
-                random_seed=rng,
-                progressbar=False,
-                compute_convergence_checks=False,
-            )
+        yield
     finally:
         logger.setLevel(level)
+
+
+def _sample(
+    model: pm.Model, starts: list[dict[str, np.ndarray]], draws: int, rng: np.random.Generator
+) -> dict:
+    with _quiet_log(), switches.ignoring_warnings():
+        trace = pm.sample(
+            draws,
+            chains=CHAINS,
+            cores=1,
+            initvals=starts,
+            model=model,
+            random_seed=rng,
+            progressbar=False,
+            compute_convergence_checks=False,
+        )
     # PyMC answers Ctrl-C by returning the draws made so far.
     if (trace["posterior"].sizes["chain"], trace["posterior"].sizes["draw"]) != (CHAINS, draws):
         raise KeyboardInterrupt
