@@ -129,6 +129,7 @@ def spike(slab):
         (lambda: pm.Censored("s", pm.Normal.dist(1), 1, None), 1, 0.5, stats.halfnorm(1)),
     ],
 )
+@pytest.mark.filterwarnings("ignore:No safe default transform")
 def test_point_masses_are_weighed(declare, atom, weight, slab):
     with pm.Model():
         pm.Normal("y", declare(), 1, observed=0.0)
