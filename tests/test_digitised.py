@@ -233,3 +233,12 @@ def test_a_saved_fit_keeps_its_step(tmp_path):
     loaded = bl.load(tmp_path / "fit.nc")
     assert loaded.spectra["spectrum"].data.step == 1 and repr(loaded) == repr(fit)
     np.testing.assert_array_equal(loaded.signal_probability(), fit.signal_probability())
+
+
+def test_an_event_is_signal_by_the_shares_of_its_whole_cell():
+    fit = bl.infer(fitted(rounded(exact(signal=3000), 2.0, origin=1), [47]), seed=1)
+    values = fit.spectra["spectrum"].data.values
+    peak = stats.norm(fit.mean("peak1_position"), fit.mean("peak1_width"))
+    signal = fit.mean("peak1_yield") * (peak.cdf(values + 1) - peak.cdf(values - 1))
+    shares = signal / (signal + fit.mean("background_yield") / 50)
+    np.testing.assert_allclose(fit.signal_probability(), shares, atol=0.01)

@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from bayeslogic.errors import InputError, unknown_name
-from bayeslogic.spectrum.rounding import histogram
+from bayeslogic.spectrum.rounding import cells_of, histogram
 
 from .sources import FittedSpectrum
 
@@ -145,8 +145,9 @@ def membership(spectrum: FittedSpectrum, component: str | Sequence[str] | None) 
     chosen = _chosen([str(label) for label in prediction["component"].values], component)
     density = prediction["density"].values
     part, total = density.sum(axis=1, where=chosen[:, None]), density.sum(axis=1)
-    if kind == "counts":
-        edges = prediction["lower"].values, prediction["upper"].values
+    cells = cells_of(spectrum.data) if prediction.attrs.get("digitised") else None
+    if cells or kind == "counts":
+        edges = cells.bounds if cells else (prediction["lower"].values, prediction["upper"].values)
         part, total = _integrals(x, part, *edges), _integrals(x, total, *edges)
     share = np.divide(part, total, out=np.zeros_like(part), where=total > 0).mean(axis=0)
     if np.any((share < -1e-6) | (share > 1 + 1e-6)):
@@ -155,7 +156,9 @@ def membership(spectrum: FittedSpectrum, component: str | Sequence[str] | None) 
             "Give the yields priors that keep them positive."
         )
     share = share.clip(0, 1)
-    return share if kind == "counts" else np.interp(spectrum.data.values, x, share)
+    if kind == "counts":
+        return share
+    return np.interp(spectrum.data.values, cells.values if cells else x, share)
 
 
 def _chosen(labels: list[str], component: str | Sequence[str] | None) -> np.ndarray:

@@ -15,7 +15,7 @@ from bayeslogic.compiled.values import values_at
 from bayeslogic.spectrum import accuracy, edges, goodness, margins
 from bayeslogic.spectrum.data import Counts, Events, Measurements
 from bayeslogic.spectrum.intensity import as_input
-from bayeslogic.spectrum.rounding import histogram
+from bayeslogic.spectrum.rounding import cells_of, histogram
 from bayeslogic.spectrum.spectrum import Spectrum, SpectrumData, spectra_of
 
 USUAL_BINS = 150
@@ -150,7 +150,9 @@ def compared(
         columns = {"lower": shown.x, "upper": shown.x, "observed": shown.y, "sigma": sigmas.mean(0)}
         bins = {name: ("bin", values) for name, values in columns.items()}
         bins["expected"] = (("sample", "bin"), expected)
-    return xr.Dataset(bins, attrs={"kind": type(data).__name__.lower(), **fit})
+    digitised = int(isinstance(data, Events) and cells_of(data) is not None)
+    attrs = {"kind": type(data).__name__.lower(), "digitised": digitised, **fit}
+    return xr.Dataset(bins, attrs=attrs)
 
 
 def with_curves(bins: xr.Dataset, x: np.ndarray, curves: Mapping[str, np.ndarray]) -> xr.Dataset:
