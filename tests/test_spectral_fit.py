@@ -10,6 +10,7 @@ import bayeslogic as bl
 from bayeslogic import models, shapes
 from bayeslogic.compiled import kernels
 from bayeslogic.compiled.blueprint import Blueprint
+from bayeslogic.results.plots.marginals import choose
 from bayeslogic.spectrum.rounding import histogram
 
 
@@ -162,4 +163,5 @@ def test_many_peaks_are_listed_once_each_with_its_own_prior():
     assert sorted(rows) == sorted(names)
     assert rows["peak2_position"].endswith("Uniform(lower=30, upper=50)")
     assert rows["peak3_width"].split() == ["peak3_width", "2.03", "fixed"]
+    assert "peak3_width" not in choose(fit, None, 100)
     assert fit.mean("peaks_yield['peak4_yield']") == pytest.approx(fit.mean("peak4_yield"))

@@ -24,6 +24,10 @@ class Variable:
     """The prior in words; empty for a Deterministic."""
     is_angle: bool = False
 
+    @property
+    def is_fixed(self) -> bool:
+        return self.prior.startswith("fixed at ")
+
 
 class Statement(Protocol):
     """A parsed proposition."""

@@ -25,12 +25,14 @@ def aligned(values: Sequence[float], error: float) -> list[str]:
 
 
 def measured(value: float, error: float) -> str:
-    """A value with its error, or alone if it is exact.
+    """A value with its error, or alone if it is exact but for rounding.
 
     >>> measured(125000.015, 0.005)
     '125000.0150 ± 0.0050'
+    >>> measured(0.03, 7e-18)
+    '0.03'
     """
-    if error == 0 or not math.isfinite(value):
+    if error <= abs(value) * 10.0**-_FLOAT_DIGITS or not math.isfinite(value):
         return f"{value:.6g}"
     return " ± ".join(aligned([float(value), float(error)], float(error)))
 

@@ -37,7 +37,7 @@ def summarise(posterior: Posterior, prob: float) -> Summary:
         rows = states or [_number_row(label, each) for label, each in own.items()]
         shown = _abridged(rows, _MOST_PER_VARIABLE)
         block = chances if states else numbers
-        prior = "fixed" if _is_fixed(variable) else variable.prior or "derived"
+        prior = "fixed" if variable.is_fixed else variable.prior or "derived"
         block += [(*row, "" if i else prior) for i, row in enumerate(shown)]
         parameters |= own
     spectra = posterior.spectra.items()
@@ -58,10 +58,6 @@ def summarise(posterior: Posterior, prob: float) -> Summary:
     )
 
 
-def _is_fixed(variable: Variable) -> bool:
-    return variable.prior.startswith("fixed at ")
-
-
 def _estimates(
     posterior: Posterior, name: str, variable: Variable, prob: float
 ) -> dict[str, dict[str, Any]]:
@@ -71,7 +67,7 @@ def _estimates(
     low, high = intervals.equal_tailed(posterior.marginals, name, prob)
     median = posterior.marginals.quantiles(name, [0.5])[0]
     # A mean of equal numbers has rounding errors, which would pass for their uncertainty.
-    mean, sd = (median, 0 * median) if _is_fixed(variable) else posterior.marginals.moments(name)
+    mean, sd = (median, 0 * median) if variable.is_fixed else posterior.marginals.moments(name)
     columns = np.stack([mean, sd, low, median, high], axis=-1, dtype=float)
     return {
         text: dict(zip(_COLUMNS, columns[i].tolist(), strict=True)) for i, text in labels.items()

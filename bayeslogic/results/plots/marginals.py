@@ -24,7 +24,7 @@ def choose(posterior: Posterior, names: Sequence[str] | None, most: int) -> dict
     """The elements to draw, by label: those named, or else the first few unknowns."""
     variables = posterior.variables
     # Scalars first, so that one long vector does not crowd them out.
-    unknowns = [name for name, variable in variables.items() if variable.prior or variable.states]
+    unknowns = [name for name, v in variables.items() if (v.prior or v.states) and not v.is_fixed]
     default = sorted(unknowns or variables, key=lambda name: bool(variables[name].shape))
     chosen = {}
     for text in default if names is None else names:
@@ -176,7 +176,8 @@ def _figure_of(collection: Any) -> Figure:
 def _with_omissions(
     figure: Figure, posterior: Posterior, names: Sequence[str] | None, chosen: Mapping[str, Element]
 ) -> Figure:
-    total = sum(int(np.prod(each.shape)) for each in posterior.variables.values() if each.prior)
+    unknowns = [each for each in posterior.variables.values() if each.prior and not each.is_fixed]
+    total = sum(int(np.prod(each.shape)) for each in unknowns)
     if names is None and total > len(chosen):
         figure.suptitle(f"{len(chosen)} of {total} unknowns; choose others with names=")
     return figure
