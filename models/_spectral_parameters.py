@@ -80,7 +80,7 @@ def _given(name: str, prior: Prior, rule: str, ndim: int) -> TensorVariable:
             values, subject = iter([numbers]), f"it is fixed at {prior}"
         elif numbers.shape == (2,) and numbers[0] < numbers[1]:
             variable = pm.Uniform(name, *numbers.astype(float))
-            values = iter(np.linspace(*numbers, _MOST_DRAWS)[1:-1])
+            values = iter(np.linspace(numbers[0], numbers[1], _MOST_DRAWS)[1:-1])
             subject = f"its prior is uniform from {numbers[0]:g} to {numbers[1]:g}"
         else:
             raise _not_a_prior(name, prior)

@@ -21,7 +21,7 @@ def empty(data: Events | Counts, binned: Counts, expected: np.ndarray) -> dict[s
             low, high = data.span
         found = (
             f"The data span only {_words(low, high)}, but {limits}. The fit expects "
-            f"{sum(ends).mean():,.0f} events beyond them, and takes their absence as observed."
+            f"{np.mean(ends[0] + ends[1]):,.0f} events beyond them, and takes their absence as observed."
         )
     elif isinstance(data, Events) and data.dropped:
         low, high = data.span

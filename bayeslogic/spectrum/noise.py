@@ -47,9 +47,10 @@ def typical_noise(data: Measurements) -> float:
     """
     if data.sigma is not None:
         return float(np.median(data.sigma))
-    x, group, repeats = np.unique(data.x, return_inverse=True, return_counts=True)
-    means, size = np.bincount(group, data.y - data.y.mean()) / repeats, min(len(x), _CUBIC + 2)
-    x, y, n = (sliding_window_view(a, size)[:: 1 + len(x) // 10_000] for a in (x, means, repeats))
+    places, group, repeats = np.unique(data.x, return_inverse=True, return_counts=True)
+    means = np.bincount(group, data.y - data.y.mean()) / repeats
+    size, step = min(len(places), _CUBIC + 2), 1 + len(places) // 10_000
+    x, y, n = (sliding_window_view(each, size)[::step] for each in (places, means, repeats))
     gaps = (x[:, :, None] - x[:, None]) / np.ptp(data.range)
     weights = 1 / np.prod(gaps + np.eye(size), axis=2)
     sizes = abs(np.sum(weights * y, axis=1)) / np.sqrt(np.sum(weights**2 / n, axis=1))

@@ -129,14 +129,18 @@ def _counted(data: Counts, expected: np.ndarray) -> dict[str, tuple]:
 
 def goodness_of(data: SpectrumData, expectation: Expectation) -> dict[str, Any]:
     """The goodness of fit. Events are binned by their number alone, alike for all their models."""
+
+    def rows(of: Counts | Measurements) -> list[np.ndarray]:
+        return expectation(of, int(np.clip(_BIN_NUMBERS // len(of), 40, 1000)))
+
+    if isinstance(data, Measurements):
+        return goodness.of_measurements(data.y, *rows(data))
     if isinstance(data, Events):
-        tested = _binned(data, int(np.clip(len(data) / 20, _usual_bins(data), _MOST_BINS)))
+        binned = _binned(data, int(np.clip(len(data) / 20, _usual_bins(data), _MOST_BINS)))
     else:
-        tested = data
-    rows = expectation(tested, int(np.clip(_BIN_NUMBERS // len(tested), 40, 1000)))
-    if isinstance(tested, Measurements):
-        return goodness.of_measurements(tested.y, *rows)
-    return goodness.of_counts(tested.counts, *rows) | margins.empty(data, tested, *rows)
+        binned = data
+    [expected] = rows(binned)
+    return goodness.of_counts(binned.counts, expected) | margins.empty(data, binned, expected)
 
 
 def compared(
