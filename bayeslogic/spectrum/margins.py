@@ -19,9 +19,10 @@ def empty(data: Events | Counts, binned: Counts, expected: np.ndarray) -> dict[s
         low, high = binned.lower[filled[0]], binned.upper[filled[-1]]
         if isinstance(data, Events) and low <= data.span[0] <= data.span[1] <= high:
             low, high = data.span
+        missing = np.mean(ends[0] + ends[1])
         found = (
             f"The data span only {_words(low, high)}, but {limits}. The fit expects "
-            f"{np.mean(ends[0] + ends[1]):,.0f} events beyond them, and takes their absence as observed."
+            f"{missing:,.0f} events beyond them, and takes their absence as observed."
         )
     elif isinstance(data, Events) and data.dropped:
         low, high = data.span
