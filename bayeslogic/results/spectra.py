@@ -131,8 +131,8 @@ def _goodness_in_words(name: str, fit: Mapping[str, Any], model: str) -> str:
         "doubtful": f"{model} may not describe {subject}: the fit is doubtful. See its pulls.",
         "rejected": f"{model} does not describe {subject}. The numbers below assume that it does: "
         "see the pulls of the fit, and try other shapes.",
-        "untested": f"{model} cannot be tested on {called(name)}: too few degrees of freedom are "
-        "left. Widen the range, or fix some parameters.",
+        "untested": f"{model} cannot be tested on {called(name)}: the data are too few to leave "
+        "degrees of freedom. Check the range, or fix some parameters.",
     }[fit["verdict"]]
 
 
