@@ -50,9 +50,15 @@ def weighed(values, log_weights, error=0.0):
     return Truth(special.logsumexp(log_weights), mean, np.sqrt(p @ (values - mean) ** 2), error)
 
 
+def gauss(edges):
+    nodes, weights = special.roots_legendre(10)
+    halves = np.diff(edges)[:, None] / 2
+    return (edges[:-1, None] + halves * (nodes + 1)).ravel(), (halves * weights).ravel()
+
+
 @cache
 def prior_truth(law_of):
-    """The measured value of a sum of the elements, and the truth; by quantiles, or by draws."""
+    """The measured value of a sum of the elements, and the truth; by quadrature, or by draws."""
     if law_of is None:
         return 9.0, Truth(np.nan, 9.0, NOISE)
     law, n = law_of(T), 400_000
@@ -60,7 +66,8 @@ def prior_truth(law_of):
         s = np.arange(-5, 200)
         logs, error = law.logpmf(s), 0
     elif hasattr(law, "ppf"):
-        s, logs, error = law.ppf((np.arange(n) + 0.5) / n), -np.log(n), 1e-5
+        s, widths = gauss(law.ppf(special.expit(np.linspace(-20, 20, 161))))
+        logs, error = law.logpdf(s) + np.log(widths), 1e-5
     else:
         x = law.rvs(n, random_state=np.random.default_rng(0)).reshape(n, -1)
         s, logs, error = x @ (1 / (1 + np.arange(x.shape[1]))), -np.log(n), 2 / np.sqrt(n)
@@ -87,10 +94,7 @@ def data_truth(name, is_discrete):
     if (law := CASES[name].law) is None:
         return np.array([0.5, 1.0, 2.0]), None
     data = law(0.5).rvs(3, random_state=np.random.default_rng(3))
-    nodes, weights = special.roots_legendre(12)
-    cells = np.linspace(0.5, 1.5, 41)[:-1, None]
-    t, p = (cells + (nodes + 1) / 80).ravel(), np.tile(weights / 80, 40)
-    t, p = (STATES, 0.5) if is_discrete else (t, p)
+    t, p = (STATES, 0.5) if is_discrete else gauss(np.linspace(0.5, 1.5, 13))
     logs = [sum(log_density(frozen, each) for each in data) for frozen in map(law, t)]
     return data, weighed(t, np.log(p) + logs, 1e-5)
 
