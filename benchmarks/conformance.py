@@ -62,7 +62,7 @@ def prior_truth(law_of):
     if law_of is None:
         return 9.0, Truth(np.nan, 9.0, NOISE)
     law, n = law_of(T), 400_000
-    if hasattr(law, "pmf"):
+    if hasattr(law, "pmf") and hasattr(law, "ppf"):
         s = np.arange(-5, 200)
         logs, error = law.logpmf(s), 0
     elif hasattr(law, "ppf"):

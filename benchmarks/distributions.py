@@ -181,6 +181,13 @@ def covariance_root(eta):
     return Law(draw, density)
 
 
+def intrinsic(sigma):
+    """PyMC defines this density without its constant, although that depends on sigma."""
+    precision = LAPLACIAN / sigma**2 + 1 / 0.9**2
+    law = normal(np.linalg.inv(precision))
+    return Law(lambda n, rng: law.rvs(n, rng), lambda x: -x @ precision @ x / 2)
+
+
 def kumaraswamy(a, b):
     return mapped(
         stats.beta(1, b), lambda x: x ** (1 / a), lambda y: y**a, lambda y: np.log(a * y ** (a - 1))
@@ -344,7 +351,7 @@ CASES = {
     "HyperGeometric": _of(pm.HyperGeometric, lambda t: stats.hypergeom(20, 7, 6), N=20, k=7, n=6),
     "ICAR": _of(
         pm.ICAR,
-        lambda t: normal(np.linalg.inv(LAPLACIAN / t**2 + 1 / 0.9**2)),
+        intrinsic,
         W=PATH,
         sigma=it,
         zero_sum_stdev=0.3,

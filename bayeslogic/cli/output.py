@@ -11,7 +11,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 
 _KEYWORDS = (
     "block|calibration|column|decimal|delimiter|detector|encoding|exclude|header|histogram|kind|"
-    "lower|range|sample|sigma|tree|upper|where|x|y"
+    "lower|range|sample|sigma|step|tree|upper|where|x|y"
 )
 _REWORDINGS = {
     r"sigma='(\d+)'": r"--sigma-column \1",

@@ -20,6 +20,9 @@ options = arguments.together(
         type=click.Choice(["events", "counts", "measurements"]),
         help="What a table holds, where it could be more than one of these.",
     ),
+    click.option(
+        "--step", type=float, metavar="S", help="The events' rounding; 0 if they are exact."
+    ),
     click.option("--x", metavar="C", help="The column of bin centres, or of measured positions."),
     click.option("--y", metavar="C", help="The column of measured values."),
     click.option(

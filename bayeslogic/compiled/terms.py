@@ -1,5 +1,6 @@
 """A model's log terms as graphs of its own random variables, and its discrete supports."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 
@@ -34,7 +35,11 @@ def natural_terms(blueprint: Blueprint) -> dict[str, TensorVariable]:
     standard distributions takes a time proportional to its size.
     """
     named = {**blueprint.free, **blueprint.observed}
-    terms = {name: _term(rv) for name, rv in named.items() if _is_standard(rv)}
+    terms = {}
+    for name, rv in named.items():
+        # Some read their parameters as constants, which only the slower way below provides.
+        with suppress(AttributeError):
+            terms |= {name: _term(rv)} if _is_standard(rv) else {}
     if others := [name for name in named if name not in terms]:
         values = {name: rv.type(name) for name, rv in blueprint.free.items()}
         bare = replace(blueprint, likelihoods={}, constraints={}, unmarked={})

@@ -60,6 +60,8 @@ def _evident_kind(path: Path, options: dict[str, Any]) -> str:
     its_format = formats.identify(path)
     if its_format.parsers or options.keys() & {"histogram", "lower", "upper"}:
         return "counts"
+    if "step" in options:
+        return "events"
     if options.keys() & {"y", "sigma"}:
         return "measurements"
     if its_format is formats.ROOT and not options.keys() & {"tree", "column"}:

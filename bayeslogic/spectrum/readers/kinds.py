@@ -40,6 +40,7 @@ def read_events(
     range: Ranges | None = None,
     *,
     exclude: Ranges | None = None,
+    step: float | None = None,
     label: str | None = None,
     unit: str | None = None,
     executor: Any = None,
@@ -57,7 +58,7 @@ def read_events(
     where
         A condition on the columns, such as ``"Q1 != Q2 and abs(eta) < 2.1"``. It is not run as
         code. Rows that fail it do not count as ``dropped``.
-    range, exclude
+    range, exclude, step
         As for ``Events``. Only the events inside are held in memory.
     label, unit
         By default from the column's name, such as ``Energy [keV]``.
@@ -78,7 +79,7 @@ def read_events(
     if files := many.listed(path):
         source = _source(files, column, where, executor, options)
         label, unit = _axis(label_and_unit(source.heading), label, unit)
-        return Events.streamed(source, range, exclude, label, unit)
+        return Events.streamed(source, range, exclude, label, unit, step)
     file = local_file(path)  # type: ignore[arg-type]
     refuse_options(file, executor=executor)
     table = open_table(file, **options)
@@ -86,7 +87,7 @@ def read_events(
     label, unit = _axis(label_and_unit(table.names[index]), label, unit)
     with reading(file):
         values, seen = _events_inside(table, index, where, intervals)
-        events = Events(values, range, exclude=exclude, label=label, unit=unit)
+        events = Events(values, range, exclude=exclude, step=step, label=label, unit=unit)
     events.dropped = seen - len(events)
     return events
 
