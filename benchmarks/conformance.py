@@ -131,10 +131,10 @@ def outcomes(name, role, engine):
         return {"model": Outcome("not taken", f"PyMC cannot declare it: {error}")}
     verbs = {"infer": _posterior_pull, "evidence": _evidence_pull}
     verbs.pop({"nuts": "evidence", "bridge": "infer"}.get(engine), None)
-    return {verb: _outcome(pull, model, engine, truth) for verb, pull in verbs.items()}
+    return {verb: _outcome(pull, name, model, engine, truth) for verb, pull in verbs.items()}
 
 
-def _outcome(pull_of, model, engine, truth):
+def _outcome(pull_of, name, model, engine, truth):
     try:
         with warnings.catch_warnings(action="ignore"):
             pull = pull_of(model, engine, truth)
@@ -142,7 +142,8 @@ def _outcome(pull_of, model, engine, truth):
         declines = isinstance(error, bl.TooLargeError) or "method='auto'" in str(error)
         if declines and engine != "auto":
             return Outcome("not taken", str(error))
-        return Outcome("refused" if "'x" in str(error) else "unnamed refusal", str(error))
+        is_named = "'x" in str(error) or name in str(error)
+        return Outcome("refused" if is_named else "unnamed refusal", str(error))
     except Exception as error:
         return Outcome("raw error", repr(error))
     return Outcome("right" if abs(pull) < 4.5 else "wrong", f"pull {pull:.2f}")

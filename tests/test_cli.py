@@ -246,3 +246,13 @@ def test_the_j_psi(fitted, public_data):
     record = fitted(public_data / "hep" / "dimuon.csv", *selection, *model)
     assert record["parameters"]["peak1_position"]["mean"] == pytest.approx(3.0926, abs=5e-4)
     assert record["parameters"]["peak1_yield"]["mean"] == pytest.approx(7714, abs=100)
+
+
+def test_events_with_a_pile_are_refused_until_their_step_is_given(run, fitted, tmp_path):
+    values = np.append(np.random.default_rng(0).uniform(0, 10, 2000), np.full(40, 5.25))
+    np.savetxt(path := tmp_path / "pile.csv", values)
+    status, _, err = run("fit", path, "--range", 0, 10, "--background", "flat")
+    assert status and "--step 0" in err
+    found = fitted(path, "--range", 0, 10, "--background", "flat", "--step", 0)
+    assert found["parameters"]["background_yield"]["mean"] == pytest.approx(2040, abs=10)
+    assert bl.read_events([path], step=0.5).step == bl.read_events(path, step=0.5).step == 0.5

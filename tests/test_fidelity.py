@@ -1,6 +1,9 @@
 """Every engine computes the density that the model states, or refuses."""
 
+import dataclasses
+
 import numpy as np
+import problems
 import pymc as pm
 import pytensor.tensor as pt
 import pytest
@@ -10,7 +13,7 @@ import bayeslogic as bl
 from bayeslogic.compiled import coordinates, rules, structure
 from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.compiled.reference import Reference
-from bayeslogic.engines import weighing
+from bayeslogic.engines import regions, weighing
 from bayeslogic.inference import mixed, sampling
 
 
@@ -344,16 +347,36 @@ def test_resampled_draws_have_no_r_hat():
     assert "r_hat" not in bl.infer(three_means(), method="importance", seed=1).checks
 
 
-@pytest.mark.parametrize("verb", [bl.infer, bl.evidence])
-def test_a_fallback_inherits_the_doubt_of_what_it_replaces(monkeypatch, verb):
-    def refuse(*arguments):
-        raise bl.ConvergenceError("no proposal was found")
+def refuse(*arguments):
+    raise bl.ConvergenceError("no proposal was found")
 
+
+def test_chains_that_are_known_to_miss_mass_are_no_fallback(monkeypatch):
     monkeypatch.setattr(weighing, "from_tempering", refuse)
-    assert verb(three_means(), seed=1).method in ("nuts", "bridge")
     monkeypatch.setattr(sampling, "mass_below", lambda *arguments: 0.5)
-    with pytest.raises(bl.ConvergenceError):
-        verb(three_means(), seed=1)
+    with pytest.raises(bl.ConvergenceError, match="no proposal"):
+        bl.infer(three_means(), seed=1)
+
+
+def test_a_fallback_must_cover_a_mode_that_the_search_missed(monkeypatch):
+    def narrow_mode_only(target, survey, rng):
+        return pilots(target, dataclasses.replace(survey, modes=survey.modes[1:2]), rng)
+
+    model, truth = problems.two_modes()
+    pilots = regions.pilots
+    monkeypatch.setattr(weighing, "from_tempering", refuse)
+    assert_right(bl.evidence(model, seed=1), truth)
+    monkeypatch.setattr(regions, "pilots", narrow_mode_only)
+    for verb in (bl.infer, bl.evidence):
+        with pytest.raises(bl.ConvergenceError, match="chains miss"):
+            verb(model, seed=1)
+
+
+def test_a_precision_beyond_sampling_is_refused():
+    with three_means() as model:
+        bl.Constraint("ordered", model["mu"][0] < model["mu"][1])
+    with pytest.raises(bl.TooLargeError, match="precision"):
+        bl.evidence(model, precision=1e-7, seed=1)
 
 
 def test_an_improper_posterior_is_not_handed_to_a_sampler():

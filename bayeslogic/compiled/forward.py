@@ -10,7 +10,6 @@ from pymc.distributions.shape_utils import change_dist_size
 from pymc.distributions.transforms import Ordered
 from pymc.logprob.transforms import Transform
 from pytensor.graph.traversal import ancestors
-from pytensor.graph.utils import MissingInputError
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.random.type import RandomType
@@ -63,8 +62,8 @@ class Forward:
                 drawn, is_drawn = step.draw(n, parents, numbers, rng), True
             except FunctionError:
                 raise
-            # PyMC cannot make batches of every distribution, nor draw with invalid parameters.
-            except (NotImplementedError, MissingInputError, ValueError):
+            except Exception:
+                # Draws only guide the search. Many distributions have none, or none in batches.
                 drawn, is_drawn = step.typical(n, parents, numbers), False
             if name in given:
                 drawn, is_drawn = np.broadcast_to(given[name], drawn.shape).astype(float), True

@@ -20,7 +20,7 @@ _NOISY = {
 
 def admitted(blueprint: Blueprint) -> Blueprint:
     """The same model with no point masses in its prior; a refusal if it has no one density."""
-    for role in ("observed", "observations", "free", "likelihoods", "constraints", "unmarked"):
+    for role in ("free", "observed", "observations", "likelihoods", "constraints", "unmarked"):
         _check_noise(getattr(blueprint, role))
     _check_densities(blueprint)
     check_fixed_indices(blueprint)

@@ -11,12 +11,13 @@ from bayeslogic.engines import regions, weighing
 from bayeslogic.engines.modes import Survey
 from bayeslogic.engines.search import MOST_DIMENSIONS, with_starts
 from bayeslogic.errors import ConvergenceError, TooLargeError
+from bayeslogic.inference.coverage import check_coverage
 from bayeslogic.inference.exploration import compression_checked, explore
-from bayeslogic.inference.sampling import check_coverage
 from bayeslogic.inference.target import Target
 
 _PRIOR_DRAWS = 16_384
 _DRAWS, _THINNING = 1024, 16
+_FINEST = 1e-5
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,11 @@ def integrate(target: Target, method: str, precision: float, rng: np.random.Gene
         raise TooLargeError(
             f"The evidence can be had for at most {MOST_DIMENSIONS:,} unknowns, but the model has "
             f"{target.size:,}. Integrate some out by hand, as pm.gp.Marginal does."
+        )
+    if precision < _FINEST:
+        raise TooLargeError(
+            f"This model is sampled, and a precision of {precision:.1g} in one of its integrals "
+            f"would take some {precision**-2:.0e} draws. Ask for 0.001, or at the least 0.0001."
         )
 
     def engine(variant: Target, survey: Survey) -> Estimate:

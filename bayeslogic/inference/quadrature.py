@@ -224,7 +224,7 @@ class _Axes:
         if (logs == np.inf).any():
             raise ConvergenceError(
                 "The density is infinite at some points, so quadrature cannot integrate it. Keep "
-                "scale parameters away from zero, and truncations out of far tails."
+                "scales away from zero and truncations out of far tails, or use method='auto'."
             )
         # Whether NaN borders on the posterior is checked once the posterior is known.
         return np.fmax(logs, -np.inf) + np.log(self._scale * np.cosh(w)).sum(axis=1), values

@@ -12,16 +12,14 @@ from bayeslogic.engines.importance import Weighted
 from bayeslogic.engines.modes import Survey
 from bayeslogic.engines.nuts import CHAINS, Chains, Tuning
 from bayeslogic.engines.search import mass_below
-from bayeslogic.engines.target import log_density
-from bayeslogic.engines.tempering import temper
 from bayeslogic.engines.weights import shares
 from bayeslogic.errors import ConvergenceError
+from bayeslogic.inference.coverage import MOST_OVERLOOKED, check_coverage
 from bayeslogic.inference.exploration import compression_checked, explore
 from bayeslogic.inference.target import Target
 
 _LIGHTEST_RIVAL_NATS = 11.0
-_MOST_OVERLOOKED = 0.02
-_PRIOR_DRAWS, _PARTICLES = 4096, 1024
+_PRIOR_DRAWS = 4096
 _FEW_UNKNOWNS = 10
 """With so few, importance sampling costs less than a long second run of NUTS."""
 
@@ -79,7 +77,7 @@ def _by_best_route(
                 target, survey, effective, rng, 1 if target.size <= _FEW_UNKNOWNS else 3
             )
     if draws is not None:
-        if mass_below(target, survey, np.ptp(draws.stats["logp"]), rng) < _MOST_OVERLOOKED:
+        if mass_below(target, survey, np.ptp(draws.stats["logp"]), rng) < MOST_OVERLOOKED:
             return draws
         # Chains are known to miss mass, so there is nothing to fall back on.
         return _by_importance(target, survey, effective, rng)
@@ -91,24 +89,6 @@ def _by_best_route(
         draws = _by_regions(target, survey, effective, rng)
     check_coverage(target, survey, draws.flat, rng, draws)
     return draws
-
-
-def check_coverage(
-    target: Target, survey: Survey, points: np.ndarray, rng: np.random.Generator, partial: object
-) -> None:
-    """Chains that stand in for importance sampling must cover what that would have had to.
-
-    That is the mass beneath a spike, and wherever tempering from the prior ends.
-    """
-    heights = log_density(target.values(points))
-    particles = temper(target, _PARTICLES, rng)
-    beneath = mass_below(target, survey, np.ptp(heights), rng)
-    if particles is not None:
-        beneath = max(
-            beneath, np.mean(log_density(target.values(particles.points)) < heights.min())
-        )
-    if beneath >= _MOST_OVERLOOKED:
-        raise ConvergenceError(f"the chains miss about {beneath:.0%} of the posterior", partial)
 
 
 def _by_nuts(
