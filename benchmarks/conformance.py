@@ -24,7 +24,8 @@ ENGINES = (*UNCOMPILED, "nuts", "importance", "bridge", "auto")
 REFUSED = {
     # For the evidence: improper, without their constants, or with states that cannot be listed.
     "prior": {"Flat", "HalfFlat", "Multinomial", "DirichletMultinomial", "OrderedMultinomial"},
-    "data": {"Flat", "HalfFlat", "CAR", "ICAR"},
+    # PyMC's mixture adds the probability of a point mass to a density.
+    "data": {"Flat", "HalfFlat", "CAR", "ICAR", "Mixture, with a point mass"},
 }
 T, STATES, NOISE = 0.9, np.array([0.7, 1.2]), 0.8
 

@@ -61,7 +61,13 @@ def mixture(weights, *laws):
         chosen = rng.choice(len(laws), n, p=weights)
         return np.choose(chosen, [law.rvs(n, random_state=rng) for law in laws])
 
-    return Law(draw, lambda x: special.logsumexp([log_density(k, x) for k in laws], b=weights))
+    def density(x):
+        logs = np.log(weights) + [log_density(law, x) for law in laws]
+        # On a point mass, the densities of the others count for nothing.
+        is_atom = np.array([hasattr(law, "pmf") for law in laws]) & (logs > -np.inf)
+        return special.logsumexp(logs[is_atom] if is_atom.any() else logs)
+
+    return Law(draw, density)
 
 
 def hurdle(psi, law):

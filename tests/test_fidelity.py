@@ -2,11 +2,13 @@
 
 import dataclasses
 
+import conformance
 import numpy as np
 import problems
 import pymc as pm
 import pytensor.tensor as pt
 import pytest
+from distributions import CASES, log_density
 from scipy import integrate, special, stats
 
 import bayeslogic as bl
@@ -76,7 +78,7 @@ def test_a_drifted_sum_is_caught(monkeypatch):
     with pm.Model() as model:
         pm.Normal("y", pm.Normal("mu") + pm.Bernoulli("h", 0.5, shape=3), observed=EFFECTS)
     with pytest.raises(bl.ModelError, match="PyMC's log density"):
-        mixed.Marginal(Blueprint.of(model), {}).check({"mu": np.zeros(3)})
+        mixed.Marginal(Blueprint.of(model), {}).check_weights({"mu": np.zeros(3)})
 
 
 def test_the_reference_is_what_pymc_compiles():
@@ -105,6 +107,18 @@ def test_quadrature_does_not_overflow():
         fit = bl.infer()
     assert fit.method == "quadrature"
     assert [fit.mean("x"), fit.sd("x"), fit.mean("soft")] == pytest.approx([720, 20, 720])
+
+
+@pytest.mark.parametrize("method", ["quadrature", "nuts"])
+def test_a_posterior_that_an_overflow_cuts_off_is_refused(method):
+    def model(y):
+        with pm.Model() as made:
+            pm.Normal("y", pt.log(pt.cosh(pm.Uniform("x", 0, 2000))), 20, observed=y)
+        return made
+
+    with pytest.raises(bl.ModelError, match="'y' overflows"):
+        bl.infer(model(720.0), method=method, seed=1)
+    assert_mean(bl.infer(model(500.0), method=method, seed=1), "x", 500 + np.log(2))
 
 
 def test_elimination_does_not_round_a_probability_to_one():
@@ -156,6 +170,43 @@ def test_point_masses_are_weighed_among_many_unknowns():
     assert_right(result, np.log(null + slab).sum())
 
 
+def test_point_masses_under_a_constraint():
+    with pm.Model():
+        s = pm.Mixture("s", [0.5, 0.5], spike(pm.Normal.dist(0, 3)))
+        bl.Constraint("positive", s >= 0)
+        pm.Normal("y", s, 1, observed=0.0)
+        assert_right(bl.evidence(), np.log(stats.norm.pdf(0, 0, [1, 10**0.5]) @ [2 / 3, 1 / 3]))
+
+
+def test_a_point_mass_that_is_an_invalid_parameter_is_refused():
+    with pm.Model():
+        scale = pm.Censored("scale", pm.Normal.dist(), 0, None)
+        pm.Normal("y", pm.Normal("x", 0, scale), observed=0.0)
+        with pytest.raises(bl.ModelError, match="'x' has an invalid parameter where scale = 0"):
+            bl.infer()
+
+
+def test_data_on_a_point_mass_are_weighed_or_refused():
+    def model(slab):
+        with pm.Model() as made:
+            share = pm.Beta("share", 1, 1)
+            pm.Mixture("y", [share, 1 - share], spike(slab), observed=[0, 0, 0, 0.1])
+        return made
+
+    assert bl.infer(model(pm.Gamma.dist(2, 10))).mean("share") == pytest.approx(4 / 6)
+    with pytest.raises(bl.ModelError, match="'y' lie on a point mass"):
+        bl.infer(model(pm.Normal.dist(0, 0.1)))
+
+
+def test_a_count_whose_rate_can_be_negative():
+    with pm.Model():
+        pm.Normal("y", pm.Poisson("n", pm.Normal("rate", 0.5, 1)), 1, observed=0.5)
+        result = bl.evidence(seed=1)
+    n, law = np.arange(60), stats.truncnorm(-0.5, np.inf, 0.5)
+    truth = law.expect(lambda rate: stats.poisson.pmf(n, rate) @ stats.norm.pdf(0.5, n))
+    assert_right(result, np.log(truth))
+
+
 def test_point_masses_that_cannot_be_weighed_are_refused():
     with pm.Model():
         s = pm.CustomDist("s", dist=lambda size: pt.clip(pm.Normal.dist(size=size), 0, 1))
@@ -199,6 +250,50 @@ def test_missing_counts_are_drawn_and_not_summed():
     )
     assert_mean(fit, "y_unobserved", shape / rate)
     assert fit.mean("y")[1] == y[1]
+
+
+@pytest.mark.filterwarnings("ignore:Data in y", "ignore:invalid value encountered in cast")
+@pytest.mark.parametrize(
+    ("declare", "law"),
+    [
+        (lambda t, y: pm.ZeroInflatedPoisson("y", 0.6, t, observed=y), "ZeroInflatedPoisson"),
+        (lambda t, y: pm.HurdleGamma("y", 0.6, 2, t, observed=y), "HurdleGamma"),
+    ],
+)
+def test_missing_data_of_a_compound_distribution(declare, law):
+    y = np.array([0, np.nan, 2, 1, np.nan, np.nan])
+    with pm.Model():
+        declare(pm.Uniform("t", 0.5, 1.5), y)
+        result, fit = bl.evidence(), bl.infer(seed=1)
+    t, weights = conformance.gauss(np.linspace(0.5, 1.5, 3))
+    logs = [sum(log_density(CASES[law].law(each), k) for k in (0, 2, 1)) for each in t]
+    truth = conformance.weighed(t, np.log(weights) + logs)
+    assert_right(result, truth.log_z)
+    assert_mean(fit, "t", truth.mean)
+    assert 0.3 < (fit.draws("y_unobserved") == 0).mean() < 0.75
+    assert list(fit.mean("y")[[0, 2, 3]]) == [0, 2, 1]
+
+
+@pytest.mark.parametrize("method", ["quadrature", "nuts"])
+def test_nan_in_a_checked_parameter_is_refused(method):
+    with pm.Model():
+        pm.Poisson("y", 3 + 1e-9 * pt.sqrt(pm.Normal("x")), observed=3)
+        with pytest.raises(bl.ModelError, match="'y' is NaN at x = -"):
+            bl.infer(method=method, seed=1)
+
+
+def test_an_index_outside_its_table_in_a_deterministic_is_refused():
+    with pm.Model():
+        x = pm.Uniform("x", 0, 4)
+        pm.Deterministic("entry", pt.arange(3.0)[x.astype("int64")])
+        with pytest.raises(bl.ModelError, match=r"inside its table.*entry"):
+            bl.infer(seed=1)
+
+
+def test_a_proper_tail_that_is_longer_than_floats_hold():
+    with pm.Model():
+        pm.Binomial("y", 10, pm.Beta("p", 0.1, 0.1), observed=10)
+        assert_right(bl.evidence(seed=1), stats.betabinom.logpmf(10, 10, 0.1, 0.1))
 
 
 @pytest.mark.parametrize("size", [1, 3])

@@ -1,7 +1,9 @@
-"""Point masses in a prior. No density describes them, so each becomes a discrete state."""
+"""Point masses. No density describes them, so in a prior each becomes a discrete state."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
+import numpy as np
 import pymc as pm
 import pytensor.scalar as ps
 import pytensor.tensor as pt
@@ -10,10 +12,12 @@ from pytensor.graph.traversal import toposort
 from pytensor.tensor import TensorVariable
 
 from bayeslogic.compiled.blueprint import Blueprint
+from bayeslogic.compiled.forward import prior_values
 from bayeslogic.compiled.laws import has_default_transform, kind_of, laws
 from bayeslogic.compiled.lifting import RANDOM
 from bayeslogic.compiled.program import Program
-from bayeslogic.compiled.terms import placeholders
+from bayeslogic.compiled.terms import data_of, logp_of, natural_terms, placeholders
+from bayeslogic.compiled.values import values_at
 from bayeslogic.errors import ModelError
 
 _HIDDEN = "/"
@@ -21,8 +25,9 @@ _HIDDEN = "/"
 _FLATTENING = (ps.Clip, ps.Maximum, ps.Minimum, ps.Floor, ps.Ceil, ps.RoundHalfToEven)
 
 
-def is_hidden(name: str) -> bool:
-    return _HIDDEN in name
+def shown[T](named: Mapping[str, T]) -> Mapping[str, T]:
+    """Without the unknowns that are added here, unless there is nothing else."""
+    return {name: each for name, each in named.items() if _HIDDEN not in name} or named
 
 
 def has_atoms(blueprint: Blueprint, name: str) -> bool:
@@ -48,13 +53,40 @@ def _is_atomic(rv: TensorVariable) -> bool:
     return False
 
 
-def without_atoms(blueprint: Blueprint) -> Blueprint:
+def check_data_on_atoms(blueprint: Blueprint) -> None:
+    """Refuse data for which PyMC's mixture would add a probability to a density."""
+    for name, rv in blueprint.observed.items():
+        if kind_of(rv) != "MixtureRV" or not rv.dtype.startswith("float"):
+            continue
+        atoms = [each for each in rv.owner.inputs[2:] if kind_of(each) == "DiracDeltaRV"]
+        others = [each for each in rv.owner.inputs[2:] if each not in atoms]
+        if not (atoms and others):
+            continue
+        on_atom, on_other = (
+            pt.any(
+                [logp_of(blueprint, each, blueprint.observations[name]) > -np.inf for each in some],
+                axis=0,
+            )
+            for some in (atoms, others)
+        )
+        if values_at(blueprint, [on_atom & on_other], prior_values(blueprint, 16))[0].any():
+            raise ModelError(
+                f"Some data of {name!r} lie on a point mass of its Mixture, where another "
+                "component has a density too. PyMC adds the two, so the answer would depend on "
+                "the units. Observe which are on it with a pm.Bernoulli, and the others apart."
+            )
+
+
+def without_atoms(blueprint: Blueprint, kept: Collection[str] = ()) -> Blueprint:
     """The same model, with each unknown that has atoms as a Deterministic of some that do not."""
-    for name in [name for name in blueprint.free if has_atoms(blueprint, name)]:
+    for name in [
+        name for name in blueprint.free if name not in kept and has_atoms(blueprint, name)
+    ]:
         rv = blueprint.free[name]
         if not has_default_transform(blueprint, name):
             raise _refusal(name, "a transform")
         program = Program(blueprint.shared)
+        _check_atoms_are_valid(blueprint, name, program)
         parts = _Parts(name, blueprint, program, placeholders(blueprint, program))
         moved = blueprint.with_swapped({rv: parts.value_of(rv)})
         free: dict[str, TensorVariable] = {}
@@ -70,6 +102,21 @@ def without_atoms(blueprint: Blueprint) -> Blueprint:
             model=None,
         )
     return blueprint
+
+
+def _check_atoms_are_valid(blueprint: Blueprint, name: str, program: Program) -> None:
+    """Refuse a point mass that is an invalid parameter, as a scale of zero is, and would vanish."""
+    drawn = prior_values(blueprint, 256)
+    values, counts = np.unique(drawn[name], return_counts=True)
+    atom = values[counts.argmax()]
+    rows = (drawn[name] == atom).reshape(256, -1).any(axis=1)
+    given = data_of(blueprint, program) | {rv: drawn[n][rows] for n, rv in blueprint.free.items()}
+    for other, term in natural_terms(blueprint).items() if counts.max() > 1 else ():
+        if other not in blueprint.annotations and program.rows([term], given)[1].all():
+            raise ModelError(
+                f"{other!r} has an invalid parameter where {name} = {atom:g}, a point mass of that "
+                "prior. Move the mass to a valid value, or put it on an effect and not its scale."
+            )
 
 
 class _Parts:
@@ -90,7 +137,8 @@ class _Parts:
             return self._added(rv)
         if kind not in ("MixtureRV", "_HurdleRV") or rv.owner.op.ndim_supp:
             raise _refusal(self._name, f"a {kind.removesuffix('RV')}")
-        state = self._added(pm.Categorical.dist(inputs[1], shape=self._shape(rv)))
+        # Not a plain constant, which PyMC would normalise where the Mixture refuses it.
+        state = self._added(pm.Categorical.dist(inputs[1].copy(), shape=self._shape(rv)))
         values = [self.value_of(component) for component in inputs[2:]]
         if len(values) == 1:
             values = [values[0][..., k] for k in range(self._shape(inputs[2])[-1])]

@@ -14,6 +14,7 @@ from bayeslogic.compiled.interpret import evaluate
 from bayeslogic.compiled.lifting import Lifting
 from bayeslogic.compiled.native import Bound
 from bayeslogic.compiled.structure import structure_of
+from bayeslogic.compiled.values import outside_table
 from bayeslogic.errors import ContradictionError, ModelError, TooLargeError
 
 MOST_STORED_NUMBERS = 500_000_000
@@ -137,7 +138,10 @@ class Density:
             return self.unknowns(points)
 
         def on(rows: np.ndarray) -> list[np.ndarray]:
-            return self._structure.expand_deterministics(*self._split(rows), *self._numbers)
+            try:
+                return self._structure.expand_deterministics(*self._split(rows), *self._numbers)
+            except IndexError:
+                raise outside_table(names) from None
 
         width = sum(each.size for each in on(points[:1]))
         if width * len(points) > MOST_STORED_NUMBERS:

@@ -28,7 +28,9 @@ class Forward:
         transforms: Mapping[str, Transform | None],
         inputs: Sequence[TensorVariable],
     ) -> None:
-        self._steps = {n: _Step(blueprint, n, transforms[n], inputs) for n in blueprint.free}
+        self._steps = {
+            n: _Step(blueprint, rv, transforms[n], inputs) for n, rv in blueprint.free.items()
+        }
 
     def draw(
         self,
@@ -88,17 +90,20 @@ def prior_values(blueprint: Blueprint, n: int, widening: float = 1.0) -> dict[st
 
 
 def draw_given(
-    blueprint: Blueprint, name: str, values: Mapping[str, np.ndarray], rng: np.random.Generator
+    blueprint: Blueprint,
+    rv: TensorVariable,
+    values: Mapping[str, np.ndarray],
+    rng: np.random.Generator,
 ) -> np.ndarray:
-    """One draw of an unknown's own distribution for each row of its parents' ``values``."""
-    step, n = _Step(blueprint, name, None, list(blueprint.shared)), len(next(iter(values.values())))
+    """One draw of a distribution for each row of its parents' ``values``."""
+    step, n = _Step(blueprint, rv, None, list(blueprint.shared)), len(next(iter(values.values())))
     parents = [values[parent] for parent in step.parents]
     return step.draw(n, parents, list(blueprint.shared.values()), rng)
 
 
 def _made_up(u: np.ndarray, is_drawn: bool, rng: np.random.Generator) -> np.ndarray:
     """Finite values in place of the others, spread over many scales as they may be in any unit."""
-    rows = u.reshape(len(u), -1).copy()
+    rows = u.reshape(len(u), -1).astype(float)
     for column in rows.T:
         valid = np.isfinite(column)
         if valid.sum() > 20:
@@ -116,11 +121,11 @@ class _Step:
     def __init__(
         self,
         blueprint: Blueprint,
-        name: str,
+        own: TensorVariable,
         transform: Transform | None,
         inputs: Sequence[TensorVariable],
     ) -> None:
-        values, own = {n: rv.type(n) for n, rv in blueprint.free.items()}, blueprint.free[name]
+        values = {n: rv.type(n) for n, rv in blueprint.free.items()}
         parameters = blueprint.given(own.owner.inputs, values, {})
         rv = own.owner.op.make_node(*parameters).outputs[own.index]
         self.dtype, self.is_real = rv.dtype, rv.dtype.startswith("float")

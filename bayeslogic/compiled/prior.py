@@ -23,6 +23,7 @@ from bayeslogic.compiled.values import values_at
 from bayeslogic.errors import ModelError
 
 _MISSING_DATA = "_unobserved"
+"""Ends the names of the unknowns that PyMC adds for missing data, which are not the prior."""
 # As data, these have whatever constants their parts have, or their author gave them.
 _COMPOUND = {"CustomDist", "TruncatedRV", "PartialObservedRV"}
 
@@ -76,7 +77,9 @@ def doubtful_part(blueprint: Blueprint) -> Blueprint | None:
     """
     cut = _cut_by_validity(blueprint)
     doubtful = [
-        rv for n, rv in blueprint.free.items() if n in cut or not has_normalised_law(blueprint, n)
+        rv
+        for name, rv in blueprint.free.items()
+        if name in cut or not (has_normalised_law(blueprint, name) or name.endswith(_MISSING_DATA))
     ]
     if not doubtful and not blueprint.constraints:
         return None

@@ -81,7 +81,7 @@ class Program:
         may_loop: bool = True,
     ) -> None:
         self._avoided, self._may_loop = rules.INTRICATE if is_literal else (), may_loop
-        self._constants: dict[Key, Any] = {k: np.asarray(v)[None] for k, v in constants.items()}
+        self._constants: dict[Key, Any] = {k: _one_row(k, v) for k, v in constants.items()}
         self._steps: dict[Key, Step] = {}
         self._last_asked: object = None
         self._last_plan: list[Step] = []
@@ -180,7 +180,7 @@ class Program:
         if key not in self._constants:
             variable = _variable(key)
             data = variable.data if isinstance(variable, Constant) else variable.get_value()
-            self._constants[key] = np.asarray(data)[None] if _is_array(variable) else [data]
+            self._constants[key] = _one_row(variable, data)
         return self._constants[key]
 
     def check_determined(
@@ -233,7 +233,12 @@ def _variable(key: Key) -> Variable:
 
 
 def _is_array(variable: Variable) -> bool:
-    return hasattr(variable.type, "dtype")
+    # A sparse matrix has a format.
+    return hasattr(variable.type, "dtype") and not hasattr(variable.type, "format")
+
+
+def _one_row(variable: Variable, value: Any) -> Any:
+    return np.asarray(value)[None] if _is_array(variable) else [value]
 
 
 def _is(node: Apply | None, scalar: type) -> bool:

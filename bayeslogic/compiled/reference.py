@@ -11,12 +11,18 @@ from typing import Self
 
 import numpy as np
 from pytensor.graph import Variable
+from pytensor.tensor import TensorVariable
+from pytensor.tensor.elemwise import Elemwise
 
 from bayeslogic.compiled.blueprint import Blueprint, Graphs
+from bayeslogic.compiled.laws import laws
 from bayeslogic.compiled.program import OUTSIDE, Program
+from bayeslogic.compiled.stability import stabilised
 from bayeslogic.compiled.terms import data_of, natural_terms, stable_terms
 
 type Values = Mapping[str, np.ndarray]
+
+_HUGE = 1e300
 
 
 class Reference:
@@ -52,17 +58,47 @@ class Reference:
         second = self._total({n: term for n, term in terms.items() if n not in prior}, values)
         return np.column_stack([first, added(np.column_stack([first, second]))])
 
-    def undefined(self, values: Values) -> str | None:
-        """What is wrong at the first of some points, if the density has no value there."""
-        point = {name: each[:1] for name, each in values.items()}
-        if not np.isnan(self.parts(point)[0, 1]):
-            return None
+    def undefined(self, values: Values) -> tuple[int, str] | None:
+        """The first of some points at which the density has no value, and why.
+
+        PyMC takes a parameter that is NaN for an invalid one, and so for zero density.
+        """
+        given, reasons, is_excluded = self._given(values), {}, np.zeros(1, bool)
         for name, term in self.stable_terms.items():
-            [logs], faults = self._program.rows([term], self._given(point))
-            if faults[0] == OUTSIDE:
-                return f"an index in {name!r} lies outside its table"
-            if np.isnan(logs).any():
-                return f"the log density of {name!r} is NaN"
+            graphs = [term, *self._parameters(name)]
+            results, faults = self._program.rows(graphs, given)
+            logs, *parameters = (each.reshape(len(each), -1) for each in results)
+            is_lost = np.isnan(np.hstack([np.zeros((len(logs), 1)), *parameters])).any(axis=1)
+            total = np.where(is_lost, np.nan, with_faults(added(logs), faults))
+            reasons[f"an index in {name!r} lies outside its table"] = faults == OUTSIDE
+            reasons[f"the log density of {name!r} is NaN"] = np.isnan(total)
+            is_excluded = is_excluded | (total == -np.inf)
+        for reason, holds in reasons.items():
+            if (rows := np.flatnonzero(holds & ~is_excluded)).size:
+                return int(rows[0]), reason
+        return None
+
+    def _parameters(self, name: str) -> list[TensorVariable]:
+        if name not in self.blueprint.free and name not in self.blueprint.observed:
+            return []
+        own = list(laws(self.blueprint, name))
+        inputs = [each for rv in own for each in rv.owner.inputs if each not in own]
+        real = [each for each in inputs if "float" in getattr(each.type, "dtype", "")]
+        return stabilised(real, [*self.blueprint.free.values(), *self.blueprint.observed.values()])
+
+    def overflowing(self, before: Values, after: Values) -> str | None:
+        """The term, if any, in which a number leaves the range of floats between close points."""
+        for name, term in self.stable_terms.items():
+            given = [self._given(before), self._given(after)]
+            plan = self._program.plan([term], given[0])
+            old, new = (self._program.trace(plan, each)[0] for each in given)
+            for step in plan:
+                if not isinstance(step.op, Elemwise):
+                    continue
+                size, reached = abs(1.0 * old[step.outputs[0]]), new[step.outputs[0]]
+                is_huge, is_tiny = (size > _HUGE) & (size < np.inf), (size > 0) & (size < 1 / _HUGE)
+                if np.any(is_huge & np.isinf(reached) | is_tiny & (reached == 0)):
+                    return name
         return None
 
     def _total(self, terms: Graphs, values: Values) -> np.ndarray:

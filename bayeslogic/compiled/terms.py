@@ -51,6 +51,14 @@ def natural_terms(blueprint: Blueprint) -> dict[str, TensorVariable]:
     return {name: terms[name] for name in named} | potentials
 
 
+def logp_of(blueprint: Blueprint, rv: TensorVariable, value: TensorVariable) -> TensorVariable:
+    """The log density of any distribution at ``value``, given the model's variables above it."""
+    named = [*blueprint.free.values(), *blueprint.observed.values()]
+    blanks = {each: each.type() for each in named if each is not rv}
+    logp = pm.logp(graph_replace(rv, blanks, strict=False), value, warn_rvs=False)
+    return graph_replace(logp, {blank: each for each, blank in blanks.items()}, strict=False)
+
+
 def stable_terms(blueprint: Blueprint, terms: Graphs | None = None) -> dict[str, TensorVariable]:
     """The same, or other graphs of the model's variables, after the stabilising rewrites."""
     terms = natural_terms(blueprint) if terms is None else terms

@@ -1,22 +1,29 @@
 """Any graph of a model's unknowns, at given values of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from pytensor.tensor import TensorVariable
 
 from bayeslogic.compiled.blueprint import Blueprint
-from bayeslogic.compiled.program import Program
+from bayeslogic.compiled.program import OUTSIDE, Program
 from bayeslogic.compiled.terms import placeholders, stable_terms
+from bayeslogic.errors import ModelError
 
 
 def values_at(
     blueprint: Blueprint, graphs: Sequence[TensorVariable], values: Mapping[str, np.ndarray]
 ) -> list[np.ndarray]:
     """One row of each graph for each row of ``values``. Unknowns left out count as zero."""
+    return _rows(blueprint, graphs, values)[0] if graphs else []
+
+
+def _rows(
+    blueprint: Blueprint, graphs: Sequence[TensorVariable], values: Mapping[str, np.ndarray]
+) -> tuple[list[np.ndarray], np.ndarray]:
     program = Program(blueprint.shared)
     given = {rv: np.asarray(values[name]) for name, rv in blueprint.free.items() if name in values}
-    return program.rows(graphs, placeholders(blueprint, program) | given)[0] if graphs else []
+    return program.rows(graphs, placeholders(blueprint, program) | given)
 
 
 def with_deterministics(
@@ -24,8 +31,17 @@ def with_deterministics(
 ) -> dict[str, np.ndarray]:
     """Rows of every unknown, in the model's order, followed by those of the Deterministics."""
     graphs = stable_terms(blueprint, blueprint.deterministics)
-    derived = zip(graphs, values_at(blueprint, list(graphs.values()), values), strict=True)
-    return {name: values[name] for name in blueprint.free} | dict(derived)
+    derived, faults = _rows(blueprint, list(graphs.values()), values)
+    if (faults == OUTSIDE).any():
+        raise outside_table(graphs)
+    return {name: values[name] for name in blueprint.free} | dict(zip(graphs, derived, strict=True))
+
+
+def outside_table(deterministics: Iterable[str]) -> ModelError:
+    return ModelError(
+        "An index must lie inside its table, but at some draws one does not, among the "
+        f"Deterministics ({', '.join(deterministics)}). Clip it, or make the table longer."
+    )
 
 
 def log_parts(blueprint: Blueprint) -> list[TensorVariable]:

@@ -77,7 +77,7 @@ def quadrature(
 
 
 class Improper(ConvergenceError):
-    """The density has mass beyond any reach, which a sampler would merely fail to find."""
+    """The density has mass beyond any reach, and may have no integral."""
 
 
 class Unresolved(ConvergenceError):

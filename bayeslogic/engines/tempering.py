@@ -71,7 +71,7 @@ def _anneal(ends: Ends, start: Particles, n: int, rng: np.random.Generator) -> P
         step = _next_step(ratio, 1 - beta, n)
         beta = 1.0 if step == 1 - beta else beta + step
         log_integral += log_mean(step * ratio)
-        variance += 1 / effective_size(step * ratio) - 1 / len(ratio)
+        variance += max(1 / effective_size(step * ratio) - 1 / len(ratio), 0)
         chosen = resample(step * ratio, n, rng)
         points, origin, ratio = points[chosen], origin[chosen], ratio[chosen]
         reach = _move(ends, beta, points, origin, ratio, reach, rng)

@@ -1,15 +1,16 @@
 """What every engine needs of a model, checked and arranged before one is chosen."""
 
-import pymc as pm
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.op import RandomVariable
 
-from bayeslogic.compiled.atoms import without_atoms
+from bayeslogic.compiled.atoms import check_data_on_atoms, without_atoms
 from bayeslogic.compiled.blueprint import Blueprint, Graphs
 from bayeslogic.compiled.indexing import check_fixed_indices
 from bayeslogic.compiled.laws import NORMALISED, kind_of
 from bayeslogic.compiled.program import Program
+from bayeslogic.compiled.terms import logp_of
 from bayeslogic.errors import ModelError
+from bayeslogic.inference.missing import missing_parts
 
 # Their log densities are drawn afresh at each evaluation.
 _NOISY = {
@@ -24,7 +25,8 @@ def admitted(blueprint: Blueprint) -> Blueprint:
         _check_noise(getattr(blueprint, role))
     _check_densities(blueprint)
     check_fixed_indices(blueprint)
-    return without_atoms(blueprint)
+    check_data_on_atoms(blueprint)
+    return without_atoms(blueprint, kept=missing_parts(blueprint))
 
 
 def _check_densities(blueprint: Blueprint) -> None:
@@ -40,7 +42,7 @@ def _check_densities(blueprint: Blueprint) -> None:
     for name, rv in named.items():
         if kind_of(rv) not in NORMALISED | {"PartialObservedRV"}:
             try:
-                pm.logp(rv, rv.type(), warn_rvs=False)
+                logp_of(blueprint, rv, rv.type())
             except NotImplementedError as error:
                 raise ModelError(
                     f"Every variable needs a log density, but PyMC has none for {name!r} "

@@ -51,7 +51,9 @@ class Continuous:
                     raise
                 continue
             if not self._lengthen(result):
-                used.check(result.target.density.unknowns(result.flat))
+                values = result.target.density.unknowns(result.flat)
+                used.check_defined(values)
+                used.check_weights(values)
                 return result
 
     def _lengthen(self, run: Run) -> bool:
@@ -75,12 +77,17 @@ class Continuous:
         heights = added(kernels[-1](draws)[:, :2])
         points = np.vstack([draws[fidelity.probes(draws, heights)], prior])
         _check_kernels(reference, density, kernels, points)
-        point = fidelity.undefined_point(lambda at: added(kernels[-1](at)[:, :2]), draws)
-        if point is not None:
-            values = density.unknowns(point[None])
+
+        def values_at(at: np.ndarray, rows: np.ndarray) -> Mapping[str, np.ndarray]:
+            values = density.unknowns(at)
             if self._marginal:
-                self._marginal.check(values)
-            raise fidelity.undefined(reference, values)
+                # It can name the term and the state, where the sum over states cannot.
+                self._marginal.check_defined(values)
+            return values
+
+        fidelity.check_borders(
+            reference, draws, lambda at, _: added(kernels[-1](at)[:, :2]), values_at
+        )
         return run
 
     def values(self, run: Run, rng: np.random.Generator) -> Mapping[str, np.ndarray]:

@@ -8,7 +8,6 @@ import pymc as pm
 
 from bayeslogic import progress
 from bayeslogic.compiled import prior as priors
-from bayeslogic.compiled.atoms import is_hidden
 from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.compiled.values import best_log_likelihood
 from bayeslogic.compiled.wording import Wording
@@ -160,7 +159,7 @@ def _integral(
     found = continuous.run(lambda target: integrate(target, method, precision, rng))
     if not spectra_of(blueprint):
         return found.integral
-    is_restated = blueprint.discrete or any(map(is_hidden, blueprint.free))
+    is_restated = blueprint.discrete or blueprint.model is None
     density = found.target.density
     draws = continuous.values(found, rng) if is_restated else density.unknowns(found.flat)
     return replace(found.integral, draws={name: each[None] for name, each in draws.items()})

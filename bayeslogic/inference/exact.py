@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from bayeslogic.compiled.atoms import is_hidden
+from bayeslogic.compiled.atoms import shown
 from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.compiled.reference import Reference
 from bayeslogic.compiled.terms import bounds, stable_terms
@@ -172,9 +172,9 @@ class _Network:
                     self.sites.eliminate(factors, {table.scope for table in tables})
                 columns[name] = tables
         check_reachable(self.tabulation, self.factors, self.tabulation.violations)
-        draws = {name: v for name, v in self._draws(columns, rng).items() if not is_hidden(name)}
-        shown = {name: tables for name, tables in columns.items() if name in draws}
-        return Tables(self.sites, factors, shown, draws, self.posterior)
+        draws = shown(self._draws(columns, rng))
+        columns = {name: tables for name, tables in columns.items() if name in draws}
+        return Tables(self.sites, factors, columns, draws, self.posterior)
 
     def _draws(self, columns: Factors, rng: np.random.Generator) -> dict[str, np.ndarray]:
         graphs = {**self.blueprint.free, **self._derived}

@@ -12,9 +12,9 @@ _NATS, _RELATIVE = 1e-4, 1e-6
 """How far two densities may differ. PyMC takes the logs of some constants in single precision."""
 _UNDERFLOW_NATS = 700.0
 """This far below the highest point a probability is zero, whichever density is right."""
-_STEPS, _BISECTIONS = 1024, 30
-_MOST_UNDEFINED = 1e-3
-"""The share of steps from the posterior that may end where the density is NaN."""
+_STEPS, _MOST_BISECTED, _BISECTIONS = 1024, 32, 30
+_MOST_OUTSIDE = 1e-3
+"""The share of steps from the posterior that may cross into NaN or an overflow."""
 
 
 class Disagreement(ModelError):
@@ -83,42 +83,63 @@ def _nudged(values: Values, seed: int) -> Values:
         }
 
 
-def undefined_point(
-    log_density: Callable[[np.ndarray], np.ndarray], draws: np.ndarray
-) -> np.ndarray | None:
-    """A point where the density is NaN, if the posterior reaches up to such points.
+def check_borders(
+    reference: Reference,
+    draws: np.ndarray,
+    log_density: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    values_at: Callable[[np.ndarray, np.ndarray], Values],
+) -> None:
+    """Refuse a posterior that ends against NaN, or against an overflow.
 
-    Steps from the draws that end in NaN are bisected, and weighed by the density at the edge. So
-    an overflow far out in a tail is harmless, as is the log of a rate that has fallen to zero.
+    Steps from the draws that end outside the posterior are bisected, and weighed by the density at
+    the border. So an overflow far out in a tail is harmless, as is the log of a rate that has
+    fallen to zero. Both functions take points, and the row of the draw that each came from.
     """
     rng = np.random.default_rng(0)
-    inside, a, b = draws[rng.integers(len(draws), size=(3, _STEPS))]
-    outside = inside + (a - b) * rng.random((_STEPS, 1))
-    if not (ends_in_nan := np.isnan(log_density(outside))).any():
-        return None
-    inside, outside = inside[ends_in_nan], outside[ends_in_nan]
-    start, points = log_density(inside), outside
-    for _ in range(_BISECTIONS):
-        middle = (inside + outside) / 2
-        is_nan = np.isnan(log_density(middle))[:, None]
-        inside, outside = np.where(is_nan, inside, middle), np.where(is_nan, middle, outside)
-    with np.errstate(invalid="ignore"):
-        weights = np.exp(np.fmin(log_density(inside) - start, 0))
-    return points[weights.argmax()] if weights.sum() > _MOST_UNDEFINED * _STEPS else None
-
-
-def undefined(reference: Reference, values: Values) -> ModelError:
-    """The refusal of a model whose density an engine found to be NaN at the first of ``values``."""
-    place = _place(values, 0)
-    if fault := reference.undefined(values):
-        return ModelError(
-            f"A model needs a density wherever its posterior reaches, but {fault} at {place}. "
-            "Mend the formula, or rule those values out with the priors' bounds or a Constraint."
+    rows, a, b = rng.integers(len(draws), size=(3, _STEPS))
+    ends = draws[rows] + (draws[a] - draws[b]) * rng.random((_STEPS, 1))
+    reached = log_density(ends, rows)
+    for is_outside in (np.isnan, np.isneginf):
+        if not len(steps := np.flatnonzero(is_outside(reached))):
+            continue
+        count, steps = len(steps), steps[:_MOST_BISECTED]
+        inside, outside = draws[origins := rows[steps]], ends[steps]
+        start = log_density(inside, origins)
+        for _ in range(_BISECTIONS):
+            middle = (inside + outside) / 2
+            is_out = is_outside(log_density(middle, origins))[:, None]
+            inside, outside = np.where(is_out, inside, middle), np.where(is_out, middle, outside)
+        weights = np.exp(
+            np.nan_to_num(log_density(inside, origins) - start, nan=-np.inf).clip(max=0)
         )
-    return Disagreement(
-        f"A fit must have PyMC's log density, but ours is NaN at {place}, and PyMC's is not. Keep "
-        "the unknowns away from such values with the priors' bounds."
-    )
+        if weights.mean() * count <= _MOST_OUTSIDE * _STEPS:
+            continue
+        worst = np.argsort(-weights)[:TYPICAL_PROBES]
+        beyond = values_at(ends[steps][worst], origins[worst])
+        check_defined(reference, beyond, is_nan=is_outside is np.isnan)
+        before, after = (values_at(each[worst], origins[worst]) for each in (inside, outside))
+        if name := reference.overflowing(before, after):
+            raise ModelError(
+                f"A posterior must not be cut off by the range of floating-point numbers, but a "
+                f"part of {name!r} overflows or underflows at {_place(after, 0)}. Work with its "
+                "logarithm, for instance by pt.logaddexp or pt.logsumexp."
+            )
+
+
+def check_defined(reference: Reference, values: Values, is_nan: bool) -> None:
+    """Refuse a model with no density at some of ``values``, where an engine gave -inf or NaN."""
+    if fault := reference.undefined(values):
+        row, reason = fault
+        raise ModelError(
+            f"A model needs a density wherever its posterior reaches, but {reason} at "
+            f"{_place(values, row)}. Mend the formula, or rule those values out with the priors' "
+            "bounds or a Constraint."
+        )
+    if is_nan:
+        raise Disagreement(
+            f"A fit must have PyMC's log density, but ours is NaN at {_place(values, 0)}, and "
+            "PyMC's is not. Keep the unknowns away from such values with the priors' bounds."
+        )
 
 
 def _place(values: Values, row: int) -> str:

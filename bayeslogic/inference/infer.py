@@ -6,7 +6,7 @@ import numpy as np
 import pymc as pm
 
 from bayeslogic import progress
-from bayeslogic.compiled.atoms import is_hidden
+from bayeslogic.compiled.atoms import shown
 from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.errors import ConvergenceError, ModelError, TooLargeError
 from bayeslogic.inference import quadrature
@@ -15,7 +15,7 @@ from bayeslogic.inference.continuous import Continuous
 from bayeslogic.inference.exact import eliminate
 from bayeslogic.inference.fidelity import Disagreement
 from bayeslogic.inference.learning import joined
-from bayeslogic.inference.missing import Missing
+from bayeslogic.inference.missing import Missing, missing_parts
 from bayeslogic.inference.options import check_between, check_method, chosen_seed
 from bayeslogic.inference.sampling import Sample, sample
 from bayeslogic.inference.solution import Solution
@@ -121,7 +121,8 @@ def _solve(
         raise ModelError(f"The method {method!r} needs a continuous unknown. Use method='auto'.")
     if method == "quadrature":
         return quadrature.integrate(blueprint, seed)
-    if method == "auto" and (solution := quadrature.attempt(blueprint, seed)):
+    is_listed = method == "auto" and not missing_parts(blueprint)
+    if is_listed and (solution := quadrature.attempt(blueprint, seed)):
         return solution
     try:
         if is_discrete:
@@ -141,9 +142,8 @@ def _sampled(
 
     def solution(draws: Sample) -> Solution:
         values, layout = missing.restore(continuous.values(draws, rng), rng), draws.points.shape[:2]
-        shown = {n: v.reshape(*layout, *v.shape[1:]) for n, v in values.items() if not is_hidden(n)}
         return Solution(
-            Draws(shown),
+            Draws({n: each.reshape(*layout, *each.shape[1:]) for n, each in shown(values).items()}),
             draws.method,
             checks=draws.checks,
             sample_stats=draws.stats,

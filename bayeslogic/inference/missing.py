@@ -1,4 +1,4 @@
-"""Discrete unknowns on which nothing depends, such as missing data.
+"""Missing data, and other discrete unknowns on which nothing depends.
 
 Their probabilities add up to one, so they are left out of the fit, and drawn afterwards.
 """
@@ -9,13 +9,41 @@ from dataclasses import replace
 import numpy as np
 import pytensor.tensor as pt
 from pytensor.graph.traversal import ancestors
+from pytensor.tensor import TensorVariable
 
 from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.compiled.forward import draw_given
 from bayeslogic.compiled.indexing import moved_by
-from bayeslogic.compiled.laws import has_normalised_law
-from bayeslogic.compiled.terms import natural_terms, parameter_checks
-from bayeslogic.compiled.values import with_deterministics
+from bayeslogic.compiled.laws import NORMALISED, has_normalised_law, kind_of, laws
+from bayeslogic.compiled.terms import logp_of, parameter_checks
+from bayeslogic.compiled.values import values_at, with_deterministics
+
+_PARTLY_OBSERVED = "PartialObservedRV"
+
+
+def _barren(blueprint: Blueprint, names: list[str]) -> list[str]:
+    if not names:
+        return []
+    named = [*blueprint.free.values(), *blueprint.observed.values()]
+    potentials = {**blueprint.likelihoods, **blueprint.constraints, **blueprint.unmarked}
+    needed = set(ancestors([*(i for rv in named for i in rv.owner.inputs), *potentials.values()]))
+    return [name for name in names if blueprint.free[name] not in needed]
+
+
+def missing_parts(blueprint: Blueprint) -> list[str]:
+    """The missing elements of data that PyMC has left in one piece with the observed ones.
+
+    It does so for compound distributions, such as those that are censored or inflated at zero.
+    """
+    names = [
+        name
+        for name, rv in blueprint.free.items()
+        if kind_of(rv) == _PARTLY_OBSERVED
+        and not rv.owner.op.ndim_supp
+        and {*map(kind_of, laws(blueprint, name))} <= {*NORMALISED, _PARTLY_OBSERVED, "TruncatedRV"}
+    ]
+    is_sampled = any(n not in names and n not in blueprint.discrete for n in blueprint.free)
+    return _barren(blueprint, names) if is_sampled else []
 
 
 class Missing:
@@ -23,29 +51,26 @@ class Missing:
 
     def __init__(self, whole: Blueprint) -> None:
         self._whole = self.blueprint = whole
-        parents = [i for rv in {**whole.free, **whole.observed}.values() for i in rv.owner.inputs]
-        potentials = {**whole.likelihoods, **whole.constraints, **whole.unmarked}
-        needed = set(ancestors([*parents, *potentials.values()])) if whole.discrete else set()
-        self._names = [
-            name
-            for name in whole.discrete
-            if whole.free[name] not in needed and has_normalised_law(whole, name)
-        ]
-        if not self._names:
+        self._parts = missing_parts(whole)
+        self._names = _barren(whole, [n for n in whole.discrete if has_normalised_law(whole, n)])
+        if not (gone := [*self._names, *self._parts]):
             return
-        terms, zero = natural_terms(whole), pt.constant(np.float64(0))
-        checks = {
-            name: pt.add(zero, *(n.op(zero, *n.inputs[1:]) for n in parameter_checks(whole, term)))
-            for name, term in terms.items()
-            if name in self._names
+        seen = {
+            name: rv
+            for name, rv in whole.observed.items()
+            if any(rv.owner is whole.free[part].owner for part in self._parts)
         }
-        free = {name: rv for name, rv in whole.free.items() if name not in self._names}
-        moved = moved_by([whole.free[n] for n in self._names], [*whole.deterministics.values()])
+        terms = {name: _validity(whole, whole.free[name]) for name in self._names}
+        terms |= {name: _observed_logp(whole, name) for name in seen}
+        free = {name: rv for name, rv in whole.free.items() if name not in gone}
+        moved = moved_by([whole.free[name] for name in gone], [*whole.deterministics.values()])
         self.blueprint = replace(
             whole,
             free=free,
             transforms={name: whole.transforms[name] for name in free},
-            likelihoods={**whole.likelihoods, **checks},
+            observed={name: rv for name, rv in whole.observed.items() if name not in seen},
+            observations={n: data for n, data in whole.observations.items() if n not in seen},
+            likelihoods={**whole.likelihoods, **terms},
             deterministics={n: g for n, g in whole.deterministics.items() if g not in moved},
             initvals={name: value for name, value in whole.initvals.items() if name in free},
         )
@@ -54,8 +79,28 @@ class Missing:
         self, values: Mapping[str, np.ndarray], rng: np.random.Generator
     ) -> Mapping[str, np.ndarray]:
         """Add to n values of the others a draw of each missing unknown, and the Deterministics."""
-        if not self._names:
+        whole, drawn = self._whole, dict(values)
+        if whole is self.blueprint:
             return values
-        whole = self._whole
-        drawn = {**values, **{n: draw_given(whole, n, values, rng) for n in self._names}}
+        for name in self._names:
+            drawn[name] = draw_given(whole, whole.free[name], values, rng)
+        for name in self._parts:
+            rv, mask = whole.free[name].owner.inputs
+            is_missing = values_at(whole, [mask], {})[0][0]
+            drawn[name] = draw_given(whole, rv, values, rng)[:, is_missing]
         return with_deterministics(whole, drawn)
+
+
+def _validity(blueprint: Blueprint, rv: TensorVariable) -> TensorVariable:
+    zero = pt.constant(np.float64(0))
+    checks = parameter_checks(blueprint, logp_of(blueprint, rv, rv.type()))
+    return pt.add(zero, *(node.op(zero, *node.inputs[1:]) for node in checks))
+
+
+def _observed_logp(blueprint: Blueprint, name: str) -> TensorVariable:
+    rv, mask = blueprint.observed[name].owner.inputs
+    data, is_missing = values_at(blueprint, [blueprint.observations[name], mask], {})
+    # The gaps get a value that is possible, and their terms are then left out.
+    filled = np.full(is_missing[0].shape, data.flat[0] if data.size else 0, rv.dtype)
+    filled[~is_missing[0]] = data[0].ravel()
+    return pt.switch(mask, 0.0, logp_of(blueprint, rv, pt.constant(filled)))

@@ -84,30 +84,28 @@ class Marginal:
         total, listed = self._tabulation.program.rows(graphs, self._given(values))[0]
         return total, listed
 
-    def check(self, values: Values) -> None:
-        """Refuse a state whose weight is NaN, or is not PyMC's, at some of these values."""
+    def check_defined(self, values: Values) -> None:
+        """Refuse a possible state whose weight is NaN at some of these values."""
         n, rng = len(next(iter(values.values()))), np.random.default_rng(0)
         some = {name: each[:: 1 + n // 256] for name, each in values.items()}
-        reference, first = Reference(self.original), 0
+        first = 0
         for totals, local, _ in self._weights_at(some):
-            is_possible = totals > FLOOR / 2
             is_nan = _is_undefined(totals)[..., None, None] | _is_undefined(local)
-            if (is_nan := is_nan & is_possible[..., None, None]).any():
+            if (is_nan := is_nan & (totals > FLOOR / 2)[..., None, None]).any():
                 draw, shared, row, slot = np.argwhere(is_nan)[0]
                 rows = self._layout.local.draw(local[draw, shared][None].copy(), rng)
                 if _is_undefined(local[draw, shared, row, slot]):
                     rows[0, slot] = row
                 point = {name: each[first + draw][None] for name, each in some.items()}
-                raise fidelity.undefined(reference, point | self._named(shared[None], rows))
+                point |= self._named(shared[None], rows)
+                fidelity.check_defined(Reference(self.original), point, is_nan=True)
             first += len(totals)
-        few = {name: each[:: 1 + n // fidelity.TYPICAL_PROBES] for name, each in values.items()}
-        self._check_weights(reference, few, rng)
 
-    def _check_weights(
-        self, reference: Reference, values: Values, rng: np.random.Generator
-    ) -> None:
-        """At states drawn from the posterior, and at others that are all equally likely."""
-        values = {name: np.concatenate([each, each]) for name, each in values.items()}
+    def check_weights(self, values: Values) -> None:
+        """Compare with PyMC's density: at the posterior's states, and at others drawn evenly."""
+        n, rng = len(next(iter(values.values()))), np.random.default_rng(0)
+        few = np.tile(np.linspace(0, n - 1, fidelity.TYPICAL_PROBES).astype(int), 2)
+        values = {name: each[few] for name, each in values.items()}
         totals, local, common = map(np.concatenate, zip(*self._weights_at(values), strict=True))
         draws = np.arange(len(totals))
         is_even = draws >= len(draws) // 2
@@ -118,7 +116,8 @@ class Marginal:
         ours = common[draws, shared] + np.take_along_axis(local, rows[:, None], 1).sum(axis=(1, 2))
         point = {**values, **self._named(shared, rows)}
         ours = np.where(ours > UNDEFINED / 2, ours, -np.inf)
-        fidelity.check_agreement(reference.of(self._parts), point, ours, "the sum over states")
+        reference = Reference(self.original).of(self._parts)
+        fidelity.check_agreement(reference, point, ours, "the sum over states")
 
     def _given(self, values: Values) -> dict[Key, np.ndarray]:
         return {rv: values[name] for name, rv in self._free.items()}

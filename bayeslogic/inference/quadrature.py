@@ -7,10 +7,11 @@ from dataclasses import replace
 import numpy as np
 import pytensor.tensor as pt
 
-from bayeslogic.compiled.atoms import is_hidden
+from bayeslogic.compiled.atoms import shown
 from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.compiled.coordinates import log_jacobians, one_turn
 from bayeslogic.compiled.forward import Forward
+from bayeslogic.compiled.laws import has_normalised_law
 from bayeslogic.compiled.reference import Reference, added, with_faults
 from bayeslogic.compiled.stability import stabilised
 from bayeslogic.engines.lobatto import ORDER
@@ -55,7 +56,9 @@ def attempt(blueprint: Blueprint, seed: int, precision: float = 0.01) -> Solutio
         if needed <= problem.budget and problem.elements <= _MOST_ELEMENTS[problem.ndim]:
             return _solved(problem, seed, precision)
     except Improper:
-        raise
+        # Under proper priors the tail is merely longer than floats hold, and samplers reach it.
+        if not all(has_normalised_law(blueprint, name) for name in blueprint.free):
+            raise
     # A user's function may fail far out, where only quadrature goes.
     except (ConvergenceError, TooLargeError, fidelity.Disagreement, FunctionError):
         pass
@@ -78,12 +81,11 @@ def _solved(problem: "_Problem", seed: int, precision: float) -> Solution:
     _check(problem, reference, axes, found)
     if found.error > precision:
         raise ConvergenceError(f"Quadrature cannot bring its error below {found.error:.2g}.")
-    is_shown = np.array([not is_hidden(k) for k, v in problem.like.items() for _ in v[0].flat])
     like = {
         name: np.empty((CHAINS, DRAWS, *value.shape[1:]), value.dtype)
-        for name, value in problem.like.items()
-        if not is_hidden(name)
+        for name, value in shown(problem.like).items()
     }
+    is_shown = np.array([name in like for name, v in problem.like.items() for _ in v[0].flat])
     mesh = replace(found.mesh, values=found.mesh.values[:, is_shown])
     rng = np.random.default_rng(seed)
     belief = Grid.drawn(mesh, found.means[is_shown], found.sds[is_shown], like, rng)
@@ -110,15 +112,20 @@ def _check(problem: "_Problem", reference: Reference, axes: "_Axes", found: Inte
         cells = resample(np.log(found.shares), _DRAWN_CELLS, rng)
     tops = axes.points(found.tops)
 
-    def in_each_sheet(points: np.ndarray) -> np.ndarray:
-        every = points.repeat(len(sheets), axis=0), np.tile(sheets, len(points))
-        return problem(*every)[0].reshape(len(points), -1)
-
-    if problem.has_met_nan:
-        point = fidelity.undefined_point(lambda at: in_each_sheet(at).max(axis=1), tops[cells])
-        if point is not None:
-            sheet = np.isnan(in_each_sheet(point[None])).argmax(axis=1)
-            raise fidelity.undefined(reference, problem.unknowns(point[None], sheet)[0])
+    if problem.has_borders:
+        # A state in which the density is always undefined has no cells to start from.
+        some = tops[cells[:: _DRAWN_CELLS // 4]]
+        every = some.repeat(len(sheets), axis=0), np.tile(sheets, len(some))
+        if (is_void := ~np.isfinite(logs := problem(*every)[0])).any():
+            values = problem.unknowns(*(each[is_void] for each in every))[0]
+            fidelity.check_defined(reference, values, bool(np.isnan(logs).any()))
+        own = found.mesh.sheet[cells]
+        fidelity.check_borders(
+            reference,
+            tops[cells],
+            lambda at, rows: problem(at, own[rows])[0],
+            lambda at, rows: problem.unknowns(at, own[rows])[0],
+        )
     typical = cells[fidelity.probes(tops[cells], found.shares[cells])]
     # The mesh also reaches far into the tails, where an overflow would show.
     cells = np.concatenate([typical, tops.argmin(axis=0), tops.argmax(axis=0)])
@@ -158,7 +165,8 @@ class _Problem:
         values = self._outputs[self._terms :]
         jacobian = pt.add(0.0, *log_jacobians(blueprint, self._inputs, self.transforms))
         self._unknowns = [jacobian, *values[: len(blueprint.free)]]
-        self.has_met_nan = False
+        self.has_borders = False
+        """Whether the density has been found to be zero or NaN anywhere."""
         sites = range(len(self.tabulation.sites.sizes))
         digits = np.indices(self.tabulation.sites.sizes).reshape(len(sites), self.sheets)
         self._discrete = self.tabulation.discrete_values(dict(zip(sites, digits, strict=True)))
@@ -188,7 +196,7 @@ class _Problem:
         results, faults = self.program.rows(self._outputs, self._given(points, sheets))
         flat = [each.reshape(len(points), -1) for each in results]
         logs = with_faults(added(np.hstack(flat[: self._terms])), faults)
-        self.has_met_nan |= bool(np.isnan(logs).any())
+        self.has_borders |= not np.isfinite(logs).all()
         return logs, np.hstack(flat[self._terms :], dtype=float)
 
     def unknowns(self, points: np.ndarray, sheets: np.ndarray) -> tuple[dict, np.ndarray]:
