@@ -192,7 +192,7 @@ def test_measurements_are_predicted_with_their_noise(sigma):
 def predicted(model, **draws):
     blueprint = Blueprint.of(model)
     chains = {name: each[None] for name, each in draws.items()}
-    return Prediction(spectra_of(blueprint)["s"], blueprint, chains, seed=0).predict()
+    return Prediction(spectra_of(blueprint)["s"], blueprint, chains).predict()
 
 
 def test_an_integral_that_fails_only_under_the_posterior_is_refused():

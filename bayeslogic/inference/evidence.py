@@ -129,7 +129,7 @@ def evidence_of(
         priors=words,
         max_log_likelihood=best,
         compression_error=joint.compression_error,
-        goodness=GoodnessOfEach(predictions(own, joint.draws, seed) if own else {}),
+        goodness=GoodnessOfEach(predictions(own, joint.draws) if own else {}),
     )
 
 

@@ -118,6 +118,6 @@ def wrap(solution: Solution, source: ModelSource, seed: int) -> Posterior:
         observed=observed,
         constants=constants,
         data_variables={n: _labelled(source.own, n, np.shape(v)) for n, v in data.items()},
-        spectra=predictions(source.own, draws, seed),
+        spectra=predictions(source.own, draws),
         source=source,
     )

@@ -37,7 +37,7 @@ class Prediction:
     """A ``results.sources.FittedSpectrum``. Its curves are computed when they are asked for."""
 
     def __init__(
-        self, spectrum: Spectrum, blueprint: Blueprint, draws: Mapping[str, np.ndarray], seed: int
+        self, spectrum: Spectrum, blueprint: Blueprint, draws: Mapping[str, np.ndarray]
     ) -> None:
         self.data = spectrum.data
         self._spectrum, self._blueprint, self._draws = spectrum, blueprint, draws
@@ -113,12 +113,10 @@ class Prediction:
         return grid(self.data, self._landmarks, *more)
 
 
-def predictions(
-    blueprint: Blueprint, draws: Mapping[str, np.ndarray], seed: int
-) -> dict[str, Prediction]:
+def predictions(blueprint: Blueprint, draws: Mapping[str, np.ndarray]) -> dict[str, Prediction]:
     """Of each spectrum of a model, whose integrals are checked at the draws."""
     spectra = spectra_of(blueprint).items()
-    return {name: Prediction(spectrum, blueprint, draws, seed) for name, spectrum in spectra}
+    return {name: Prediction(spectrum, blueprint, draws) for name, spectrum in spectra}
 
 
 def _counted(data: Counts, expected: np.ndarray) -> dict[str, tuple]:
