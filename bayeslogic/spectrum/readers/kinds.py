@@ -95,11 +95,18 @@ def read_events(
 def _events_inside(
     table: Table, column: int, where: str | None, intervals: np.ndarray | None
 ) -> tuple[np.ndarray, int]:
-    """The selected events in the intervals, and the number of all that were selected."""
+    """The selected events in the intervals, and the number of all that were selected.
+
+    The outermost come too, for ``Events`` to drop them and to know their ``span``.
+    """
     kept, held, seen = [np.empty(0)], 0, 0
     for _, (values,) in selected_chunks(table, [column], where):
-        kept.append(values if intervals is None else values[within(intervals, values, values)])
-        held, seen = held + len(kept[-1]), seen + len(values)
+        inside = values if intervals is None else values[within(intervals, values, values)]
+        held, seen = held + len(inside), seen + len(values)
+        kept.append(inside)
+        if intervals is not None and len(values):
+            ends = np.array([values.min(), values.max()])
+            kept.append(ends[~within(intervals, ends, ends)])
         check_held(table.path, held, "Narrow range=, or stream them by giving the file in a list.")
     return np.concatenate(kept), seen
 
