@@ -26,7 +26,7 @@ INTERNAL = {
     "with_observations",
     "Counts": "item observations with_observations",
     "Measurements": "item observations with_observations",
-    "Posterior": "belief constants data_variables marginals observed sample_stats source "
+    "Posterior": "belief best_fit constants data_variables marginals observed sample_stats source "
     "spectra withheld",
     "Evidence": "numbers",
     "Comparison": "rescaled",

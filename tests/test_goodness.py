@@ -152,3 +152,32 @@ def test_channels_under_a_threshold_are_pointed_out():
 def test_a_result_of_format_1_keeps_its_goodness():
     verdict = bl.load(Path(__file__).parent / "format_1/draws.nc").summary().verdict
     assert "(p = 0.4; deviance 41.5 for 38 degrees of freedom)" in verdict.splitlines()[0]
+
+
+def test_the_span_of_a_file_that_lies_outside_the_range_is_given(tmp_path):
+    np.savetxt(tmp_path / "a.csv", [80.5, 60.25, 119.75, 99], header="M", comments="")
+    events = bl.read_events(tmp_path / "a.csv", "M", range=(200, 300))
+    assert (len(events), events.dropped) == (0, 4)
+    assert "span only 60.25 to 119.75" in bl.infer(flat(events), seed=1).summary().verdict
+    assert bl.read_events(tmp_path / "a.csv", "M", range=(60, 90)).values.tolist() == [80.5, 60.25]
+
+
+@pytest.mark.parametrize(
+    ("counts", "opening"),
+    [
+        (np.random.default_rng(0).poisson(50, 60), "The most probable model, 'a', describes"),
+        (np.arange(20, 80), "Even the most probable model, 'a', does not describe"),
+        ([50], "The most probable model, 'a', cannot be tested"),
+    ],
+)
+def test_an_average_leads_with_the_goodness_of_its_best_model(counts, opening, tmp_path):
+    data = bl.Counts(counts, np.arange(len(counts) + 1))
+    odds = bl.compare({"b": flat(data), "a": flat(data)}, prior={"a": 0.9, "b": 0.1}, seed=1)
+    odds.save(tmp_path / "odds.nc")
+    odds.average().save(tmp_path / "average.nc")
+    loaded = bl.load(tmp_path / "average.nc"), bl.load(tmp_path / "odds.nc").average()
+    for summary in (each.summary() for each in (odds.average(), *loaded)):
+        assert summary.verdict.startswith(opening)
+        assert summary.verdict.splitlines()[0] == odds.summary().verdict.splitlines()[0]
+        assert summary.alarms == odds.summary().alarms
+        assert summary.to_dict() == odds.average().summary().to_dict()

@@ -165,3 +165,25 @@ def test_many_peaks_are_listed_once_each_with_its_own_prior():
     assert rows["peak3_width"].split() == ["peak3_width", "2.03", "fixed"]
     assert "peak3_width" not in choose(fit, None, 100)
     assert fit.mean("peaks_yield['peak4_yield']") == pytest.approx(fit.mean("peak4_yield"))
+
+
+def test_the_window_of_each_of_ten_peaks_is_printed():
+    x, places = np.arange(220), np.arange(20, 220, 20)
+    counts = np.random.default_rng(0).poisson(
+        20 + 900 * stats.norm.pdf(x[:, None], places, 2).sum(1)
+    )
+    fit = bl.infer(models.spectral_fit(bl.Counts(counts), places, background="flat"), seed=1)
+    assert "values>" not in repr(fit)
+    for place in places[1:-1]:
+        assert f"Uniform(lower={place - 10}, upper={place + 10})" in repr(fit)
+
+
+@pytest.mark.parametrize("factor", [1, 2])
+def test_a_vector_gives_way_only_to_its_own_elements(factor):
+    with pm.Model(coords={"part": ["a", "b"]}):
+        shares = pm.Dirichlet("shares", [2, 3], dims="part")
+        for i, name in enumerate("ab"):
+            pm.Deterministic(name, pm.Data(f"factor_{name}", float(factor)) * shares[i])
+        fit = bl.infer(seed=1)
+    assert ("shares['a']" in fit.summary().table.index) == (factor != 1)
+    assert "[2, 3]" in repr(fit)

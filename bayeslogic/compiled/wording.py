@@ -48,6 +48,10 @@ class Wording:
     def __init__(self, blueprint: Blueprint) -> None:
         self._blueprint, self._program = blueprint, Program(blueprint.shared)
         self._names = {rv: name for name, rv in {**blueprint.free, **blueprint.observed}.items()}
+        # Where a vector's elements have names of their own, each is owed its whole prior.
+        self._unabridged = set(
+            ancestors(rv for name, rv in blueprint.free.items() if self._has_named_elements(name))
+        )
 
     def priors(self) -> dict[str, str]:
         """The prior of each unknown, and the value of each Deterministic that is fixed."""
@@ -63,6 +67,11 @@ class Wording:
             if not self._sources(graph):
                 words[name] = f"fixed at {self._argument(graph)}"
         return words
+
+    def _has_named_elements(self, name: str) -> bool:
+        blueprint = self._blueprint
+        labels = [blueprint.coords.get(dim, ()) for dim in blueprint.dims.get(name, ()) if dim]
+        return any(len(each) and each[0] in blueprint.deterministics for each in labels)
 
     def _law(self, rv: TensorVariable) -> str:
         op, inputs = rv.owner.op, rv.owner.inputs
@@ -109,6 +118,6 @@ class Wording:
         value = self._program.run([graph], {})[0][0][0]
         if value.size == 1:
             return f"{value.item():.7g}"
-        if value.ndim == 1 and value.size <= _LONGEST_LIST:
-            return f"[{', '.join(f'{each:.6g}' for each in value)}]"
+        if value.ndim == 1 and (value.size <= _LONGEST_LIST or graph in self._unabridged):
+            return f"[{', '.join(f'{each:.7g}' for each in value)}]"
         return f"<{' x '.join(map(str, value.shape))} values>"

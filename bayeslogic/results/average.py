@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,7 @@ def average(
     prior: Mapping[str, float],
     errors: Sequence[float],
     posteriors: Mapping[str, Posterior],
+    best_fit: tuple[str, Mapping[str, Mapping[str, Any]]],
     seed: int,
 ) -> Posterior:
     """Mix the posteriors by the models' probabilities, whose logarithms have these errors."""
@@ -43,6 +45,7 @@ def average(
         method="model average",
         seed=seed,
         withheld=withheld,
+        best_fit=best_fit,
     )
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from .odds import in_words, strength
 from .posterior import Posterior
 from .saveable import Saveable
 from .sensitivity import Sensitivity
-from .spectra import judged, p_in_words
+from .spectra import best_judged, p_in_words
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -84,7 +84,8 @@ class Comparison(Summarised, Saveable):
         states are the models' names.
         """
         errors = [evidence.error for evidence in self.evidences.values()]
-        return average(self.probabilities.to_dict(), self.prior, errors, self.posteriors, self.seed)
+        chances = self.probabilities.to_dict()
+        return average(chances, self.prior, errors, self.posteriors, self._best_fit(), self.seed)
 
     def sensitivity(
         self,
@@ -147,7 +148,7 @@ class Comparison(Summarised, Saveable):
             for name in self._ranking()
             for spectrum, fit in self.evidences[name].goodness.items()
         ]
-        said, alarms = self._judged()
+        said, alarms = best_judged(*self._best_fit())
         verdict = "\n".join([*said, self._verdict()])
         models = {name: {**parts[name], **row} for name, row in table.to_dict("index").items()}
         return Summary(
@@ -210,12 +211,9 @@ class Comparison(Summarised, Saveable):
         header = ("model", "P before", "P after", "ln odds to best", "ln Z", "best-fit ln L")
         return Block((*header, "ln Ockham"), rows)
 
-    def _judged(self) -> tuple[list[str], list[str]]:
-        """Odds only rank the models given, so the best one's goodness of fit comes before them."""
+    def _best_fit(self) -> tuple[str, dict[str, Mapping[str, Any]]]:
         best = self._ranking()[0]
-        fits = self.evidences[best].goodness
-        even = "even " * any(fit["verdict"] in ("doubtful", "rejected") for fit in fits.values())
-        return judged(fits, f"{even}the most probable model, {best!r},")
+        return best, dict(self.evidences[best].goodness)
 
     def _verdict(self) -> str:
         best, *others = self._ranking()

@@ -95,15 +95,20 @@ def element_names(name: str, variable: Variable) -> dict[tuple[int, ...], str]:
     }
 
 
-def listed(variables: Mapping[str, Variable]) -> dict[str, Variable]:
-    """Each number once: a vector that is labelled with other variables' names gives way to them.
+def listed(variables: Mapping[str, Variable], belief: Belief) -> dict[str, Variable]:
+    """Each number once: a vector gives way to its elements, if they are labelled Deterministics.
 
-    They take its prior, each with its own element of any list in it.
+    They take its prior.
     """
     shown = dict(variables)
     for name, vector in variables.items():
-        members = labels(vector, 0) if len(vector.shape) == 1 else []
-        if members and all(m in variables and not variables[m].prior for m in members):
+        members = labels(vector, 0) if len(vector.shape) == 1 and not vector.discrete else []
+        if members and all(
+            member in variables
+            and not variables[member].prior
+            and np.array_equal(belief.draws()[member], belief.draws()[name][..., i])
+            for i, member in enumerate(members)
+        ):
             del shown[name]
             for i, member in enumerate(members):
                 shown[member] = replace(variables[member], prior=_element_of(vector.prior, i))
@@ -111,7 +116,13 @@ def listed(variables: Mapping[str, Variable]) -> dict[str, Variable]:
 
 
 def _element_of(prior: str, index: int) -> str:
-    return re.sub(r"\[(.*?)\]", lambda found: found[1].split(", ")[index], prior)
+    """A uniform's bounds are one for each element. Other lists, as a Dirichlet's, may not be."""
+    own = re.sub(
+        r"(?:^|(?<=: ))Uniform\(.*?\)",
+        lambda law: re.sub(r"\[(.*?)\]", lambda each: each[1].split(", ")[index], law[0]),
+        prior,
+    )
+    return f"element {index} of {own}" if "[" in own else own
 
 
 def state_chances(

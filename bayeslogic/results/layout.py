@@ -91,6 +91,7 @@ def _pack_posterior(posterior: Posterior, groups: Groups, at: str) -> _Record:
         **_pack_variables(posterior),
         "spectra": list(posterior.spectra),
         "pressed": {name: dict(each.pressed) for name, each in posterior.spectra.items()},
+        "best_fit": posterior.best_fit,
         "belief": _pack_belief(posterior.belief, posterior.variables, groups, at),
     }
 
@@ -117,6 +118,7 @@ def _unpack_posterior(record: _Record, groups: Groups, at: str) -> Posterior:
         constants=constants,
         data_variables=_unpack_variables(record, "data_variables"),
         spectra=spectra,
+        best_fit=tuple(record["best_fit"]) if record.get("best_fit") else None,
         **record["fields"],
     )
 

@@ -67,6 +67,8 @@ class Posterior(Summarised, Saveable):
     source: Source | None = None
     withheld: Mapping[str, str] = field(default_factory=dict)
     """Names that the result cannot speak of, each with the reason."""
+    best_fit: tuple[str, Mapping[str, Mapping[str, Any]]] | None = None
+    """Of a model average: the most probable model, and its goodness of fit to each spectrum."""
 
     @cached_property
     def marginals(self) -> Marginals:

@@ -101,6 +101,12 @@ def judged(
     return lines, alarms
 
 
+def best_judged(best: str, fits: Mapping[str, Mapping[str, Any]]) -> tuple[list[str], list[str]]:
+    """Odds only rank the models given, so the best one's goodness of fit comes before them."""
+    even = "even " * any(fit["verdict"] in ("doubtful", "rejected") for fit in fits.values())
+    return judged(fits, f"{even}the most probable model, {best!r},")
+
+
 def pressed_in_words(label: str, end: float) -> str:
     """The alarm for a peak that is piled against an end of its window."""
     return (

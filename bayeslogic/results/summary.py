@@ -14,7 +14,7 @@ from .draws import is_split
 from .elements import element_names, listed, state_chances
 from .estimates import probability
 from .posterior import Posterior
-from .spectra import called, goodness, judged, pressed_in_words
+from .spectra import best_judged, called, goodness, judged, pressed_in_words
 from .tables import Tables
 
 _MOST_VALUES = 6
@@ -31,7 +31,7 @@ def summarise(posterior: Posterior, prob: float) -> Summary:
     parameters: dict[str, dict[str, Any]] = {}
     numbers: list[_Row] = []
     chances: list[_Row] = []
-    for name, variable in listed(posterior.variables).items():
+    for name, variable in listed(posterior.variables, posterior.belief).items():
         own = _estimates(posterior, name, variable, prob)
         states = list(_state_rows(posterior, name, variable, own))
         rows = states or [_number_row(label, each) for label, each in own.items()]
@@ -43,6 +43,9 @@ def summarise(posterior: Posterior, prob: float) -> Summary:
     spectra = posterior.spectra.items()
     fits = {name: goodness(each) | {"at_edge": dict(each.pressed)} for name, each in spectra}
     said, alarms = judged(fits)
+    if posterior.best_fit:
+        said, alarms = best_judged(*posterior.best_fit)
+        fits = {name: dict(fit) for name, fit in posterior.best_fit[1].items()}
     alarms[:0] = [pressed_in_words(*peak) for _, each in spectra for peak in each.pressed.items()]
     interval = (f"{percent(prob)} from", "to")
     return Summary(

@@ -127,7 +127,7 @@ def _digest(models: Mapping[str, pm.Model]) -> str:
 def chosen(fit: Posterior, names: Sequence[str] | None) -> Sequence[str]:
     """The variables that get columns."""
     if names is None:
-        variables = listed(fit.variables).items()
+        variables = listed(fit.variables, fit.belief).items()
         return [name for name, each in variables if math.prod(each.shape) <= MOST_ELEMENTS]
     for name in names:
         check_name(name, fit.variables, fit.withheld)
