@@ -24,8 +24,8 @@ def stabilised(
 
     Rewriting takes longer than most evaluations, so graphs that cannot gain are left as they are.
     """
-    blockers, fragile = set(roots), set()
-    for node in toposort(graphs, blockers=blockers):
+    fragile: set[Variable] = set()
+    for node in toposort(graphs, blockers=set(roots)):
         if _saturates(node.op) or not fragile.isdisjoint(node.inputs):
             fragile.update(node.outputs)
     if not (chosen := [graph for graph in graphs if graph in fragile]):
