@@ -19,7 +19,8 @@ def detrended(data: SpectrumData, background: str) -> SpectrumData:
     """Measurements less what a polynomial background absorbs; other data as they are."""
     if not isinstance(data, Measurements) or background not in DEGREES:
         return data
-    return Measurements(data.x, residuals(data, DEGREES[background]), data.sigma, data.intervals)
+    sigma = typical_noise(data) if data.sigma is None else data.sigma
+    return Measurements(data.x, residuals(data, DEGREES[background]), sigma, data.intervals)
 
 
 def starts(

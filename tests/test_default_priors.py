@@ -138,8 +138,9 @@ def test_find_peaks_has_the_priors_of_spectral_fit_at_any_level():
     assert moved.priors["noise"] == fit.variables["noise"].prior
 
 
-def test_find_peaks_counts_one_tall_peak_in_unknown_noise():
-    found = bl.find_peaks(bl.Measurements(X, dip(depth=-1e3)), background="linear", seed=1)
+@pytest.mark.parametrize("height", [1e3, 1e5, 1e7])
+def test_find_peaks_counts_one_tall_peak_in_unknown_noise(height):
+    found = bl.find_peaks(bl.Measurements(X, dip(depth=-height)), background="linear", seed=1)
     assert found.table.position.tolist() == pytest.approx([40], abs=0.01)
 
 

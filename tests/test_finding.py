@@ -1,6 +1,7 @@
 """Scans and the count of peaks, against the general engines and against each other."""
 
 import json
+from copy import deepcopy
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -11,7 +12,6 @@ import bayeslogic as bl
 from bayeslogic import models
 from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.finding import census, jumps, mixture
-from bayeslogic.finding.proposals import Moves
 from bayeslogic.spectrum.bumps import Profile
 
 X = np.arange(60)
@@ -23,12 +23,14 @@ def problem_of(data, background, *numbers):
     return mixture.problem_of(data, background, model, *numbers)
 
 
-@pytest.mark.parametrize("width_spread", [None, 0.4])
-def test_without_data_the_moves_keep_the_prior(width_spread):
+@pytest.mark.parametrize(("width_spread", "refits"), [(None, False), (0.4, False), (0.4, True)])
+def test_without_data_the_moves_keep_the_prior(width_spread, refits):
     problem = problem_of(WEAK, "exponential", 2.0, width_spread)
     profile, rng = Profile.of(WEAK), np.random.default_rng(0)
-    moves, chain = Moves(-2.0, census._hints(profile)), census._first(problem, profile)
-    counts, peaks, *_ = jumps.record(problem, moves, chain, 100, np.zeros(4000), rng)
+    moves, chain = census._moves(problem, profile), census._first(problem, profile)
+    moves = census._refitting(problem, moves, chain.others) if refits else moves
+    moves, betas = moves._replace(finest=-2.0), np.zeros(4000)
+    counts, peaks, *_ = jumps.record(problem, moves, chain, deepcopy(chain), 100, betas, rng)
     assert np.bincount(counts)[:5] / 4000 == pytest.approx(stats.poisson.pmf(range(5), 2), abs=0.04)
     every = np.vstack([own[:count] for own, count in zip(peaks, counts, strict=True)])
     for row in range(3):

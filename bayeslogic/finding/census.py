@@ -1,12 +1,13 @@
 """Several reversible-jump chains, run until they agree on the number of peaks."""
 
+from copy import deepcopy
 from dataclasses import dataclass
 
 import numpy as np
 
 from bayeslogic import progress
 from bayeslogic.finding import jumps, mixture
-from bayeslogic.finding.mixture import NOISE, Problem
+from bayeslogic.finding.mixture import NOISE, TILTED, Problem
 from bayeslogic.finding.proposals import Chain, Moves
 from bayeslogic.spectrum.bumps import Bump, Profile
 from bayeslogic.threads import in_slices
@@ -55,16 +56,14 @@ def take_census(
     problem: Problem, profile: Profile, precision: float, rng: np.random.Generator
 ) -> tuple[Census, bool]:
     """The draws, and whether they passed the checks."""
-    information = np.sum(profile.areas**2 / np.maximum(profile.variances, 1e-300))
-    finest = -0.5 * np.log(information + 100)
-    moves = Moves(finest, _hints(profile))
+    moves = _moves(problem, profile)
     chains = [_first(problem, profile) for _ in range(CHAINS)]
     team, steps = _Team(problem, moves, chains, rng.spawn(CHAINS)), _FIRST_STEPS
     if problem.has_noise:
         # A free noise would collapse as soon as a tall peak is found, and freeze the chain.
         sigma = problem.sigma * chains[0].others[0]
         team.problem = problem._replace(has_noise=False, sigma=sigma)
-    team.advance(steps, np.geomspace(np.exp(2 * finest), 1, _DRAWS // 2))
+    team.advance(steps, np.geomspace(np.exp(2 * moves.finest), 1, _DRAWS // 2))
     team.problem = problem
     while True:
         team.regroup(team.advance(steps, np.ones(_DRAWS // 8)))
@@ -74,12 +73,39 @@ def take_census(
         steps *= 3
         if is_settled or steps * _DRAWS * CHAINS * max(len(profile.areas), 500) > _MOST_WORK:
             return census, is_settled
+        best = max(census.draws, key=lambda draw: draw.log_likelihood)
+        team.moves = _refitting(problem, moves, best.others)
+
+
+def _moves(problem: Problem, profile: Profile) -> Moves:
+    variances = np.maximum(profile.variances, 1e-300)
+    finest = -0.5 * np.log(np.sum(profile.areas**2 / variances) + 100)
+    spreads = _prior_quantiles(problem, 0.75) - _prior_quantiles(problem, 0.25)
+    if profile.has_dips:
+        # A measured area's prior is so wide that the finest steps would not resolve its error.
+        shares = (profile.upper - profile.lower) / (profile.upper[-1] - profile.lower[0])
+        error = np.sum(shares**2 / variances) ** -0.5
+        areas = slice(1, None if problem.axis.kind == TILTED else 2)
+        spreads[areas] = np.minimum(spreads[areas], error / np.exp(finest))
+    weights = problem.sigma**-2.0 if len(problem.sigma) else 1 / (problem.observed + 1.0)
+    return Moves(finest, _hints(profile), spreads, weights, np.empty((0, len(weights))))
+
+
+def _refitting(problem: Problem, moves: Moves, others: np.ndarray) -> Moves:
+    """Costlier moves, for which the background is linearised about ``others``."""
+    steps = moves.spreads * np.exp(moves.finest)
+    moved = np.vstack([others, others + np.diag(steps)[1:]])
+    curves = np.array([mixture.curves(problem.axis, np.empty((0, 3)), row[1:])[1] for row in moved])
+    return moves._replace(slopes=(curves[1:] - curves[0]) / steps[1:, None])
+
+
+def _prior_quantiles(problem: Problem, level: float) -> np.ndarray:
+    rows = range(NOISE, len(problem.quantiles))
+    return np.array([mixture.quantile(problem, row, level) for row in rows])
 
 
 def _first(problem: Problem, profile: Profile) -> Chain:
-    others = np.array(
-        [mixture.quantile(problem, j, 0.5) for j in range(NOISE, len(problem.quantiles))]
-    )
+    others = _prior_quantiles(problem, 0.5)
     if not profile.has_dips:
         others[1] = profile.areas.sum() + 1
     if problem.has_noise:
@@ -116,7 +142,7 @@ class _Team:
                 self.chains[some], self.rngs[some], draws[some], strict=True
             ):
                 counts, peaks, others, logs = jumps.record(
-                    self.problem, self.moves, chain, steps, part, rng
+                    self.problem, self.moves, chain, deepcopy(chain), steps, part, rng
                 )
                 own += map(
                     Draw, (p[:n].copy() for p, n in zip(peaks, counts, strict=True)), others, logs
@@ -137,4 +163,4 @@ class _Team:
         best = int(np.argmax(fits - costs * sizes))
         allowed = _STRAGGLING_NATS + costs * np.maximum(sizes[best] - sizes, 0)
         for i in np.flatnonzero(fits < fits[best] - allowed):
-            self.chains[i] = Chain(*(each.copy() for each in self.chains[best]))
+            self.chains[i] = deepcopy(self.chains[best])

@@ -1,7 +1,8 @@
 """Reversible-jump sampling of how many peaks there are (Green, Biometrika 82, 711, 1995).
 
 The peaks are an unordered set with a Poisson prior on their number. Each move takes some out and
-puts others in: births and deaths, splits and merges, and small steps of every size.
+puts others in: births and deaths, splits and merges, and small steps of every size. Where peaks
+overlap, such a move succeeds only if the rest makes room for it, so some moves refit the rest.
 """
 
 import math
@@ -11,10 +12,12 @@ from numpy.random import Generator
 
 from bayeslogic.compiled.native import compiled
 from bayeslogic.finding import mixture
-from bayeslogic.finding.mixture import BACKGROUND, NOISE, WIDTH, Problem
+from bayeslogic.finding.mixture import BACKGROUND, NOISE, SIZE, WIDTH, Problem
 from bayeslogic.finding.proposals import Chain, Moves, assign, propose
 
 MOST_PEAKS = 100
+_REFITTED = 0.8
+"""The share of the moves of peaks after which the rest is refitted."""
 
 
 def chain_at(problem: Problem, others: np.ndarray) -> Chain:
@@ -27,14 +30,20 @@ def chain_at(problem: Problem, others: np.ndarray) -> Chain:
 
 @compiled
 def record(
-    problem: Problem, moves: Moves, chain: Chain, steps: int, betas: np.ndarray, rng: Generator
+    problem: Problem,
+    moves: Moves,
+    chain: Chain,
+    trial: Chain,
+    steps: int,
+    betas: np.ndarray,
+    rng: Generator,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """The count, peaks, others and log likelihood, after ``steps`` at each power in ``betas``."""
     n = len(betas)
     counts, peaks = np.empty(n, np.int64), np.empty((n, MOST_PEAKS, 3))
     others, logs = np.empty((n, len(chain.others))), np.empty(n)
     for i in range(n):
-        _run(problem, moves, chain, steps, betas[i], rng)
+        _run(problem, moves, chain, trial, steps, betas[i], rng)
         counts[i], logs[i] = chain.number[0], chain.bins[1].sum()
         _copy(chain.peaks, peaks[i], counts[i], 0, 3)
         assign(others[i], chain.others)
@@ -43,13 +52,26 @@ def record(
 
 @compiled
 def _run(
-    problem: Problem, moves: Moves, chain: Chain, steps: int, beta: float, rng: Generator
+    problem: Problem,
+    moves: Moves,
+    chain: Chain,
+    trial: Chain,
+    steps: int,
+    beta: float,
+    rng: Generator,
 ) -> None:
     _refresh(problem, chain)
     for _ in range(steps):
         first, second, added, log_ratio = propose(problem, moves, chain, rng)
         count = chain.number[0]
-        if log_ratio > -np.inf and count - (first >= 0) - (second >= 0) + added <= MOST_PEAKS:
+        if not log_ratio > -np.inf or count - (first >= 0) - (second >= 0) + added > MOST_PEAKS:
+            continue
+        if len(moves.slopes) and (first >= 0 or added) and rng.random() < _REFITTED:
+            _refit(problem, moves, chain, trial, (first, second), added)
+            log_ratio += _log_posterior(problem, trial, beta) - _log_posterior(problem, chain, beta)
+            if math.log(rng.random()) < log_ratio:
+                _become(chain, trial)
+        else:
             _decide(problem, chain, (first, second), added, log_ratio, beta, rng)
 
 
@@ -142,3 +164,80 @@ def _accept(chain: Chain, removed: tuple[int, int], added: int) -> None:
     for i in range(added):
         assign(chain.peaks[chain.number[0]], chain.new_peaks[i])
         chain.number[0] += 1
+
+
+@compiled
+def _refit(
+    problem: Problem, moves: Moves, chain: Chain, trial: Chain, removed: tuple[int, int], added: int
+) -> None:
+    """Make the move in ``trial``, and let the other yields and the background make up for it.
+
+    They change by a least-squares fit that the reverse move would undo, so the Jacobian is 1.
+    """
+    _become(trial, chain)
+    assign(trial.new_others, chain.others)
+    _copy(chain.new_peaks, trial.new_peaks, added, 0, 3)
+    _accept(trial, removed, added)
+    kept, own = trial.number[0] - added, len(moves.slopes)
+    rows = np.zeros((own + kept + 1, len(moves.weights)))
+    for i in range(kept):
+        mixture.add_peak(problem.axis, trial.peaks[i], 1 / trial.peaks[i, SIZE], rows[own + i])
+    for i in removed:
+        if i >= 0:
+            mixture.add_peak(problem.axis, chain.peaks[i], 1.0, rows[-1])
+    for i in range(added):
+        mixture.add_peak(problem.axis, chain.new_peaks[i], -1.0, rows[-1])
+    _copy(moves.slopes, rows, own, 0, len(moves.weights))
+    for i, change in enumerate(_least_squares(rows, moves.weights)):
+        if i < own:
+            trial.others[1 + i] += change
+        else:
+            trial.peaks[i - own, SIZE] += change
+    _refresh(problem, trial)
+
+
+@compiled
+def _least_squares(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The last row as a sum of the others. A slight ridge keeps alike rows apart."""
+    n = len(rows) - 1
+    system, found = np.zeros((n, n + 1)), np.zeros(n)
+    for i in range(n):
+        for j in range(i, n + 1):
+            total = 0.0
+            for k in range(len(weights)):
+                total += weights[k] * rows[i, k] * rows[j, k]
+            system[i, j] = total
+        system[i, i] = system[i, i] * (1 + 1e-4) + 1e-300
+    for i in range(n):
+        for j in range(i + 1, n):
+            for k in range(j, n + 1):
+                system[j, k] -= system[i, j] / system[i, i] * system[i, k]
+    for i in range(n - 1, -1, -1):
+        for j in range(i + 1, n):
+            system[i, n] -= system[i, j] * found[j]
+        found[i] = system[i, n] / system[i, i]
+    return found
+
+
+@compiled
+def _log_posterior(problem: Problem, chain: Chain, beta: float) -> float:
+    """It also brings the chain's ``scores`` up to date."""
+    count, total = chain.number[0], beta * chain.bins[1].sum()
+    chain.scores[:] = 0.0
+    for peak in chain.peaks[:count]:
+        total += problem.log_rate + mixture.log_peak_prior(problem, peak)
+        score = mixture.width_score(problem, peak[WIDTH])
+        chain.scores[0] += score
+        chain.scores[1] += score**2
+    for j, value in enumerate(chain.others):
+        total += mixture.log_prior(problem, NOISE + j, value)
+    return total + mixture.log_copula(problem, count, chain.scores[0], chain.scores[1])
+
+
+@compiled
+def _become(chain: Chain, other: Chain) -> None:
+    chain.number[0] = other.number[0]
+    _copy(other.peaks, chain.peaks, other.number[0], 0, 3)
+    _copy(other.bins, chain.bins, 4, 0, other.bins.shape[1])
+    assign(chain.scores, other.scores)
+    assign(chain.others, other.others)

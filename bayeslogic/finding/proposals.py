@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from bayeslogic.compiled.native import compiled
 from bayeslogic.finding import mixture
-from bayeslogic.finding.mixture import NOISE, POSITION, SIZE, WIDTH, Problem
+from bayeslogic.finding.mixture import POSITION, SIZE, WIDTH, Problem
 
 type _Proposal = tuple[int, int, int, float]
 _NONE = (-1, -1, 0, -np.inf)
@@ -27,6 +27,12 @@ class Moves(NamedTuple):
     """The log of the smallest relative step."""
     hints: np.ndarray
     """Where births are tried: means and deviations of (size, position, log width), for each."""
+    spreads: np.ndarray
+    """The largest step of each of a chain's ``others``."""
+    weights: np.ndarray
+    """One over each bin's typical variance."""
+    slopes: np.ndarray
+    """How the bins change with each parameter of the background. Without any, no move refits."""
 
 
 class Chain(NamedTuple):
@@ -217,6 +223,5 @@ def _shift_others(problem: Problem, moves: Moves, chain: Chain, rng: Generator) 
         step = _step(-0.5 * math.log(len(problem.observed)), rng)
         chain.new_others[0] *= math.exp(step)
         return -1, -1, 0, step
-    spread = mixture.quantile(problem, NOISE + j, 0.75) - mixture.quantile(problem, NOISE + j, 0.25)
-    chain.new_others[j] += spread * _step(moves.finest - 1, rng)
+    chain.new_others[j] += moves.spreads[j] * _step(moves.finest - 1, rng)
     return -1, -1, 0, 0.0
