@@ -25,7 +25,7 @@ INTERNAL = {
     "Events": "highest item lowest observations sample span step steps streamed total "
     "with_observations",
     "Counts": "item observations with_observations",
-    "Measurements": "item observations with_observations",
+    "Measurements": "check_order item observations with_observations",
     "Posterior": "belief best_fit constants data_variables marginals observed sample_stats source "
     "spectra withheld",
     "Evidence": "numbers",

@@ -322,6 +322,31 @@ def test_nan_in_one_state_is_refused(method):
             bl.infer(method=method, seed=1)
 
 
+@pytest.mark.parametrize("size", [1, 5])
+def test_a_nan_parameter_in_one_state_is_refused(size):
+    with pm.Model():
+        h, x = pm.Bernoulli("h", 0.5, shape=size), pm.Normal("x")
+        pm.Normal("y", 0, pt.sqrt(pt.exp(x) * (1 - 2 * h)), observed=np.ones(size))
+        with pytest.raises(bl.ModelError, match="'y' is NaN at"):
+            bl.infer(method="nuts", seed=1)
+
+
+def weighted_count(mean_of):
+    weights = np.random.default_rng(0).normal(1, 1e-4, 30)
+    with pm.Model() as model:
+        pm.Normal("y", mean_of(pm.Bernoulli("on", 0.5, shape=30) @ weights), 5, observed=20.0)
+    return model
+
+
+def test_states_too_entangled_to_sum_are_stepped_through():
+    fit, n = bl.infer(weighted_count(lambda n: n), seed=1, effective_draws=200), np.arange(31)
+    p = special.softmax(stats.binom.logpmf(n, 30, 0.5) + stats.norm.logpdf(20, n, 5))
+    assert fit.method == "gibbs"
+    assert fit.mean("on").sum() == pytest.approx(p @ n, abs=4.5 * 2.5 / np.sqrt(200))
+    with pytest.raises(bl.ModelError, match="'y' is NaN at"):
+        bl.infer(weighted_count(lambda n: 9 * pt.sqrt(n - 14.0)), seed=1)
+
+
 def test_groups_numbered_from_one_are_refused():
     group = np.arange(30) % 3 + 1
     with pm.Model():

@@ -106,6 +106,13 @@ def test_values_that_cannot_be_the_data_are_refused():
         bl.infer(changing)
 
 
+def test_new_values_are_not_paired_with_points_that_were_sorted():
+    model = line(bl.Measurements(POINTS.x[::-1], POINTS.y[::-1], 3))
+    assert_likelihood(model.copy(), terms(POINTS, POINTS.y, **TRUTH), **TRUTH)
+    with pytest.raises(bl.DataError, match="out of order"):
+        bl.infer(pm.observe(model, {"s": POINTS.y[::-1] + 1}))
+
+
 def test_compare_sees_the_data_of_a_copy():
     fewer = line(bl.Events(EVENTS.values[:30], range=(0, 10)))
     for copied in (fewer.copy(), pm.do(fewer, {"b": 30.0})):

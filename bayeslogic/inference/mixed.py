@@ -26,7 +26,7 @@ from bayeslogic.inference.validity import check_fixed_parameters, conditions
 SUMMED = "(summed over the discrete unknowns)"
 """The name of the terms that take their place."""
 _MOST_COMPONENTS = 8
-_CHUNK = 2**21
+_CHUNK, _PROBES = 2**21, 64
 
 
 class Marginal:
@@ -85,20 +85,24 @@ class Marginal:
         return total, listed
 
     def check_defined(self, values: Values) -> None:
-        """Refuse a possible state whose weight is NaN at some of these values."""
+        """Refuse a possible state whose weight is NaN, or is zero for a NaN parameter."""
         n, rng = len(next(iter(values.values()))), np.random.default_rng(0)
         some = {name: each[:: 1 + n // 256] for name, each in values.items()}
         first = 0
         for totals, local, _ in self._weights_at(some):
-            is_nan = _is_undefined(totals)[..., None, None] | _is_undefined(local)
-            if (is_nan := is_nan & (totals > FLOOR / 2)[..., None, None]).any():
-                draw, shared, row, slot = np.argwhere(is_nan)[0]
-                rows = self._layout.local.draw(local[draw, shared][None].copy(), rng)
-                if _is_undefined(local[draw, shared, row, slot]):
-                    rows[0, slot] = row
-                point = {name: each[first + draw][None] for name, each in some.items()}
-                point |= self._named(shared[None], rows)
-                fidelity.check_defined(Reference(self.original), point, is_nan=True)
+            shared_logs = totals[..., None, None]
+            is_nan = (_is_undefined(shared_logs) | _is_undefined(local)) & (shared_logs > FLOOR / 2)
+            is_zero = np.minimum(shared_logs, local) <= FLOOR / 2
+            if is_nan.any() or (is_zero.any() and not first):
+                suspects = np.flatnonzero(is_nan if is_nan.any() else is_zero)
+                chosen = rng.choice(suspects, min(len(suspects), _PROBES), replace=False)
+                draw, shared, row, slot = np.unravel_index(chosen, local.shape)
+                rows = self._layout.local.draw(local[draw, shared], rng)
+                is_own = local[draw, shared, row, slot] < UNDEFINED / 2
+                rows[is_own, slot[is_own]] = row[is_own]
+                point = {name: each[first + draw] for name, each in some.items()}
+                point |= self._named(shared, rows)
+                fidelity.check_defined(Reference(self.original), point, bool(is_nan.any()))
             first += len(totals)
 
     def check_weights(self, values: Values) -> None:

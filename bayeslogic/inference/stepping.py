@@ -9,9 +9,12 @@ import pymc as pm
 
 from bayeslogic import progress, switches
 from bayeslogic.compiled.blueprint import Blueprint
+from bayeslogic.compiled.forward import prior_values
+from bayeslogic.compiled.reference import Reference
 from bayeslogic.engines.diagnostics import chain_checks
 from bayeslogic.engines.nuts import CHAINS, fault_of
 from bayeslogic.errors import BayesLogicError, ConvergenceError
+from bayeslogic.inference import fidelity
 from bayeslogic.inference.solution import Solution
 from bayeslogic.results.draws import Draws
 
@@ -25,6 +28,8 @@ def step_through(
     model = blueprint.model
     if model is None:
         raise refusal
+    # PyMC's steps take NaN for zero density, and nothing shows how near the posterior it lies.
+    fidelity.check_defined(Reference(blueprint), prior_values(blueprint, 256), is_nan=False)
     starts = _dispersed_starts(model, rng)
     if len(starts) < CHAINS:
         raise refusal

@@ -25,6 +25,7 @@ from bayeslogic.compiled.blueprint import LikelihoodRV, Restated
 from bayeslogic.compiled.lifting import RANDOM
 from bayeslogic.compiled.program import Program
 from bayeslogic.errors import ModelError
+from bayeslogic.spectrum.data import Measurements
 from bayeslogic.spectrum.graphs import SpectrumGraphs
 from bayeslogic.spectrum.simulation import Simulation
 
@@ -83,6 +84,8 @@ class SpectrumRV(LikelihoodRV):
             )
         data = declared.data
         if not (values is data.observations or np.array_equal(values, data.observations)):
+            if isinstance(data, Measurements):
+                data.check_order()
             data = data.with_observations(values)
         return declared.substituted(dict(zip(self.draw.inputs, inputs[1:], strict=True)), data)
 

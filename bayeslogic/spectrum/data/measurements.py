@@ -36,6 +36,7 @@ class Measurements(Data):
     item = "point"
     _row_fields = ("x", "y", "sigma")
     _optional_fields = ("sigma",)
+    _was_sorted = True
 
     def __init__(
         self,
@@ -62,6 +63,7 @@ class Measurements(Data):
                 f"No point lies in the range {describe(intervals)}: "
                 f"x runs from {describe(np.array([span]))}."
             )
+        self._was_sorted = bool(np.all(np.diff(x[kept]) >= 0))
         kept = kept[np.argsort(x[kept], kind="stable")]
         super().__init__(intervals, label, unit, dropped=len(x) - len(kept))
         self.x, self.y = frozen(x[kept]), frozen(y[kept])
@@ -80,11 +82,20 @@ class Measurements(Data):
             y_label=self.y_label,
         )
         part.dropped += self.dropped
+        part._was_sorted = self._was_sorted
         return part
 
     @property
     def observations(self) -> Array:
         return self.y
+
+    def check_order(self) -> None:
+        if not self._was_sorted:
+            raise DataError(
+                "New y must be in a known order, but these points were given out of order and are "
+                "kept sorted by x. Sort them before you make the Measurements, or build the model "
+                "on the new data."
+            )
 
     def with_observations(self, values: np.ndarray) -> Self:
         return self._with("y", _one_per_point("y", values, len(self)))
