@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from scipy import special, stats
+from scipy import linalg, special, stats
 
 import bayeslogic as bl
 from bayeslogic.distributions import BoundedLogNormal
@@ -53,6 +53,14 @@ def mapped(law, forward, backward, log_slope):
     return Law(
         lambda n, rng: forward(law.rvs(n, random_state=rng)),
         lambda y: log_density(law, backward(y)) + log_slope(y),
+    )
+
+
+def zero_sum(scale):
+    """Two independent normals, in a basis of the plane on which three numbers add up to zero."""
+    plane = linalg.helmert(3)
+    return mapped(
+        normal(scale**2 * np.eye(2)), lambda x: x @ plane, lambda y: plane @ y, lambda y: 0
     )
 
 
@@ -538,9 +546,7 @@ CASES = {
         psi=0.6,
         mu=it,
     ),
-    "ZeroSumNormal": _of(
-        pm.ZeroSumNormal, lambda t: normal(t**2 * (np.eye(3) - 1 / 3)), sigma=it, shape=3
-    ),
+    "ZeroSumNormal": _of(pm.ZeroSumNormal, zero_sum, sigma=it, shape=3),
     "bl.Jeffreys": Case(
         lambda t: lambda name, **options: bl.Jeffreys(name, 0.1, 5 + t, **options),
         lambda t: stats.loguniform(0.1, 5 + t),

@@ -103,7 +103,7 @@ class Blueprint:
         blueprint = cls(
             model=model,
             free={rv.name: rv for rv in model.free_RVs},
-            transforms={rv.name: model.rvs_to_transforms[rv] for rv in model.free_RVs},
+            transforms={rv.name: _transform_of(model, rv) for rv in model.free_RVs},
             observed={rv.name: rv for rv in model.observed_RVs},
             observations={rv.name: model.rvs_to_values[rv] for rv in model.observed_RVs},
             likelihoods=roles["likelihood"],
@@ -251,6 +251,14 @@ class Blueprint:
             rvs_to_values={named[name]: v for name, v in {**values, **self.observations}.items()},
             rvs_to_transforms={rv: transforms.get(name) for name, rv in named.items()},
         )
+
+
+def _transform_of(model: pm.Model, rv: TensorVariable) -> Transform | None:
+    # PyMC leaves this one bounded, and NUTS would diverge at its ends.
+    is_logit = type(rv.owner.op).__name__ == "LogitNormal"
+    return model.rvs_to_transforms[rv] or (
+        pm.distributions.transforms.logodds if is_logit else None
+    )
 
 
 def _check_precision(model: pm.Model) -> None:

@@ -71,8 +71,13 @@ class Lifting:
             **inputs,
             **{leaf: _constant(leaf, value) for leaf, value in self._baked.items()},
         }
+        compound = [node for node in self._nodes if isinstance(node.op, SymbolicRandomVariable)]
+        components = {each.owner for node in compound for each in node.inputs}
         for node in self._nodes:
             rebuilt = node.op.make_node(*(new.get(each, each) for each in node.inputs))
+            if node in components and isinstance(node.op, RANDOM):
+                # Given another static shape, PyMC would no longer see a distribution there.
+                rebuilt = Apply(rebuilt.op, rebuilt.inputs, [each.clone() for each in node.outputs])
             new.update(zip(node.outputs, rebuilt.outputs, strict=True))
         blueprint = self._blueprint.with_graphs([new[graph] for graph in self._graphs], shared={})
         return blueprint, list(inputs.values())
