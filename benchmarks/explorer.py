@@ -15,7 +15,7 @@ import psutil
 from scipy import stats
 
 import bayeslogic as bl
-from bayeslogic.compiled import kernels
+from bayeslogic.backend import kernels
 
 TARGETS = {"preview": 0.15, "fit": 0.5, "odds": 1.5}
 

@@ -14,8 +14,8 @@ from timing import timed
 
 import bayeslogic as bl
 from bayeslogic import models
-from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.inference.target import Target
+from bayeslogic.model.blueprint import Blueprint
 
 
 def window(quick):

@@ -8,8 +8,8 @@ import pytensor.tensor as pt
 from pytensor.compile.mode import Mode
 from pytensor.tensor import TensorVariable
 
-from bayeslogic.compiled.lifting import RANDOM
 from bayeslogic.errors import InputError, unknown_name
+from bayeslogic.model.lifting import RANDOM
 from bayeslogic.models._spectral_priors import Declare
 
 type Prior = float | Sequence[float] | TensorVariable | Declare

@@ -7,10 +7,10 @@ import pymc as pm
 from pytensor.tensor import TensorVariable
 from scipy.special import comb
 
+from bayeslogic.data import Counts, Events, Measurements
 from bayeslogic.declare import ModifiedJeffreys
 from bayeslogic.distributions import BoundedLogNormal
 from bayeslogic.shapes import PowerLaw
-from bayeslogic.spectrum.data import Counts, Events, Measurements
 from bayeslogic.spectrum.noise import noise_prior, spread, typical_noise
 from bayeslogic.spectrum.rounding import least_width
 from bayeslogic.spectrum.spectrum import SpectrumData

@@ -4,9 +4,9 @@ from itertools import takewhile
 
 import numpy as np
 
+from bayeslogic.data import Events, Measurements
 from bayeslogic.models._spectral_priors import DEGREES
-from bayeslogic.spectrum.bumps import Bump, Profile, profile_of
-from bayeslogic.spectrum.data import Events, Measurements
+from bayeslogic.spectrum.candidates import Bump, Profile, profile_of
 from bayeslogic.spectrum.noise import residuals, spread, typical_noise
 from bayeslogic.spectrum.spectrum import SpectrumData
 

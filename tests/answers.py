@@ -1,6 +1,6 @@
 """Run one exact engine directly, and wrap its answer as a Posterior."""
 
-from bayeslogic.compiled.blueprint import Blueprint
+from bayeslogic.model.blueprint import Blueprint
 from bayeslogic.results.belief import Variable
 from bayeslogic.results.posterior import Posterior
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pymc as pm
 
-from bayeslogic.compiled.blueprint import Blueprint
-from bayeslogic.compiled.program import Program
-from bayeslogic.compiled.values import values_at
+from bayeslogic.backend.program import Program
+from bayeslogic.model.blueprint import Blueprint
+from bayeslogic.model.values import values_at
 
 
 def value(graph, given=None):

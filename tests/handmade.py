@@ -6,13 +6,13 @@ import numpy as np
 import xarray as xr
 from scipy import stats
 
+from bayeslogic.data import Counts, Events, Measurements
 from bayeslogic.results.belief import Variable
 from bayeslogic.results.comparison import Comparison
 from bayeslogic.results.draws import Draws
 from bayeslogic.results.evidence import Evidence
 from bayeslogic.results.posterior import Posterior
 from bayeslogic.results.spectra import StoredSpectrum
-from bayeslogic.spectrum.data import Counts, Events, Measurements
 
 
 def posterior_of(values, variables=None, **kwargs):

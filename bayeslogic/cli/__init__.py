@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import click
 
 from bayeslogic import interrupts
-from bayeslogic.cli.fit import fit
+from bayeslogic.cli.fit_command import fit
 from bayeslogic.cli.output import in_flags
-from bayeslogic.cli.peaks import peaks
+from bayeslogic.cli.peaks_command import peaks
 from bayeslogic.errors import BayesLogicError
 
 _INTERRUPTED = 130

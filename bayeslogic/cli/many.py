@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from bayeslogic.cli import arguments, output, report
-from bayeslogic.cli.fitting import Recipe, models_of
+from bayeslogic.cli.one_file import Recipe, models_of
 from bayeslogic.errors import InputError
 
 if TYPE_CHECKING:

@@ -70,6 +70,6 @@ def keywords(given: Mapping[str, Any]) -> dict[str, Any]:
 
 def read(path: str, keywords: Mapping[str, Any]) -> "SpectrumData":
     """The data in a file."""
-    from bayeslogic.spectrum.readers import read_spectrum
+    from bayeslogic.io import read_spectrum
 
     return read_spectrum(path, **keywords)

@@ -9,7 +9,7 @@ from html import escape
 from importlib.metadata import version
 from pathlib import Path
 
-from bayeslogic.cli.fitting import Fit
+from bayeslogic.cli.one_file import Fit
 from bayeslogic.errors import InputError
 from bayeslogic.writing import write_whole
 

@@ -7,7 +7,7 @@ hundreds of climbs. So BFGS is compiled here, next to the kernel.
 import numpy as np
 
 from bayeslogic import interrupts
-from bayeslogic.compiled.native import Bound, compiled, dot, inner, run
+from bayeslogic.backend.native import Bound, compiled, dot, inner, run
 from bayeslogic.engines.target import log_density
 from bayeslogic.threads import in_slices
 

@@ -11,8 +11,8 @@ import numpy as np
 from numba import types
 
 from bayeslogic import collector, interrupts, progress
-from bayeslogic.compiled import disk
-from bayeslogic.compiled.native import Bound, dot, pointer, run
+from bayeslogic.backend import disk
+from bayeslogic.backend.native import Bound, dot, pointer, run
 from bayeslogic.engines.diagnostics import chain_checks
 from bayeslogic.engines.mixture import Mixture
 from bayeslogic.engines.target import Target

@@ -4,7 +4,7 @@ from typing import Protocol
 
 import numpy as np
 
-from bayeslogic.compiled.native import Bound
+from bayeslogic.backend.native import Bound
 
 NOISE_NATS = 0.5
 """A point with larger rounding errors counts for nothing."""

@@ -11,8 +11,8 @@ import pymc as pm
 from bayeslogic import interrupts
 from bayeslogic.errors import BayesLogicError
 from bayeslogic.explorer.checksum import check_explored as check_explored
-from bayeslogic.explorer.factory import FactoryState
-from bayeslogic.explorer.spectrum import SpectrumState
+from bayeslogic.explorer.factory_state import FactoryState
+from bayeslogic.explorer.spectrum_state import SpectrumState
 from bayeslogic.spectrum.spectrum import SpectrumData
 
 if TYPE_CHECKING:
@@ -52,8 +52,8 @@ def explore(
             'run: pip install ".[notebook]"'
         )
     with interrupts.guarded():
-        from bayeslogic.explorer.views.factory import FactoryExplorer
-        from bayeslogic.explorer.views.spectrum import SpectrumExplorer
+        from bayeslogic.explorer.views.factory_controls import FactoryExplorer
+        from bayeslogic.explorer.views.spectrum_controls import SpectrumExplorer
 
     caller = inspect.stack(context=0)[1].frame
     variables = {**caller.f_globals, **caller.f_locals}

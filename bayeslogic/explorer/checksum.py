@@ -8,10 +8,10 @@ import pymc as pm
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.variable import TensorConstant
 
-from bayeslogic.compiled.blueprint import Blueprint
+from bayeslogic.data import Counts, Events, Measurements
 from bayeslogic.errors import DataError
 from bayeslogic.inference.source import observations
-from bayeslogic.spectrum.data import Counts, Events, Measurements
+from bayeslogic.model.blueprint import Blueprint
 from bayeslogic.spectrum.spectrum import SpectrumData, spectra_of
 
 

@@ -12,7 +12,7 @@ _IMPORTS = {
     "bl.": "import bayeslogic as bl",
     ": pm.": "import pymc as pm",
     "check_explored(": "from bayeslogic.explorer import check_explored",
-    "= read_spectrum(": "from bayeslogic.spectrum.readers import read_spectrum",
+    "= read_spectrum(": "from bayeslogic.io import read_spectrum",
 }
 
 

@@ -10,18 +10,18 @@ from typing import Any
 import numpy as np
 from pytensor.tensor import TensorVariable
 
+from bayeslogic.data import Counts, Events
+from bayeslogic.data.ranges import as_intervals
 from bayeslogic.errors import InputError, unknown_name
 from bayeslogic.explorer import script
 from bayeslogic.explorer.checksum import checksum
 from bayeslogic.explorer.choice import Defaults
 from bayeslogic.explorer.peak import Interval
+from bayeslogic.io import read_spectrum
 from bayeslogic.models.spectral_fit import spectral_fit
 from bayeslogic.results.evidence import Evidence
-from bayeslogic.spectrum.bumps import profile_of
-from bayeslogic.spectrum.data import Counts, Events
-from bayeslogic.spectrum.data.ranges import as_intervals
+from bayeslogic.spectrum.candidates import profile_of
 from bayeslogic.spectrum.prediction import USUAL_BINS, keep_histogram
-from bayeslogic.spectrum.readers import read_spectrum
 from bayeslogic.spectrum.rounding import cells_of, histogram
 from bayeslogic.spectrum.spectrum import SpectrumData, check_data
 

@@ -3,14 +3,14 @@
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.op import RandomVariable
 
-from bayeslogic.compiled.atoms import check_data_on_atoms, without_atoms
-from bayeslogic.compiled.blueprint import Blueprint, Graphs
-from bayeslogic.compiled.indexing import check_fixed_indices
-from bayeslogic.compiled.laws import NORMALISED, kind_of
-from bayeslogic.compiled.program import Program
-from bayeslogic.compiled.terms import logp_of
+from bayeslogic.backend.program import Program
 from bayeslogic.errors import ModelError
 from bayeslogic.inference.missing import missing_parts
+from bayeslogic.model.atoms import check_data_on_atoms, without_atoms
+from bayeslogic.model.blueprint import Blueprint, Graphs
+from bayeslogic.model.indexing import check_fixed_indices
+from bayeslogic.model.laws import NORMALISED, kind_of
+from bayeslogic.model.terms import logp_of
 
 # Their log densities are drawn afresh at each evaluation.
 _NOISY = {

@@ -7,7 +7,6 @@ import numpy as np
 import pymc as pm
 
 from bayeslogic import progress
-from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.errors import (
     BayesLogicError,
     ContradictionError,
@@ -20,6 +19,7 @@ from bayeslogic.inference.infer import posterior
 from bayeslogic.inference.options import chosen_seed
 from bayeslogic.inference.rescaling import rescaled
 from bayeslogic.inference.source import observations
+from bayeslogic.model.blueprint import Blueprint
 from bayeslogic.results.comparison import Comparison
 from bayeslogic.results.evidence import Evidence
 from bayeslogic.results.posterior import Posterior

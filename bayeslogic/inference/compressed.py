@@ -5,9 +5,10 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from bayeslogic.compiled.blueprint import Blueprint
-from bayeslogic.compiled.density import Density
+from bayeslogic.data import Counts, Events
 from bayeslogic.errors import ConvergenceError
+from bayeslogic.model.blueprint import Blueprint
+from bayeslogic.model.density import Density
 from bayeslogic.spectrum.bin_compression import FEWEST_BINS, BinCompression
 from bayeslogic.spectrum.compression import (
     FEWEST_EVENTS,
@@ -16,7 +17,6 @@ from bayeslogic.spectrum.compression import (
     Filling,
     PointCompression,
 )
-from bayeslogic.spectrum.data import Counts, Events
 from bayeslogic.spectrum.graphs import PEAKS
 from bayeslogic.spectrum.likelihood import BinSlots, CellSlots, EventSlots
 from bayeslogic.spectrum.rounding import cells_of

@@ -5,14 +5,14 @@ from typing import Protocol
 
 import numpy as np
 
-from bayeslogic.compiled.blueprint import Blueprint
-from bayeslogic.compiled.density import Density
-from bayeslogic.compiled.native import Bound
-from bayeslogic.compiled.reference import Reference, added
+from bayeslogic.backend.native import Bound
 from bayeslogic.errors import ConvergenceError
-from bayeslogic.inference import counts, fidelity
+from bayeslogic.inference import fidelity, truncation
 from bayeslogic.inference.mixed import Marginal
 from bayeslogic.inference.target import Target
+from bayeslogic.model.blueprint import Blueprint
+from bayeslogic.model.density import Density
+from bayeslogic.model.reference import Reference, added
 
 
 class Run(Protocol):
@@ -34,7 +34,7 @@ class Continuous:
     def __init__(self, blueprint: Blueprint, compress: bool) -> None:
         self._blueprint, self._compress = blueprint, compress
         self._marginal = (
-            Marginal(blueprint, counts.first_reach(blueprint)) if blueprint.discrete else None
+            Marginal(blueprint, truncation.first_reach(blueprint)) if blueprint.discrete else None
         )
 
     def run[T: Run](self, sampler: Callable[[Target], T]) -> T:
@@ -59,7 +59,7 @@ class Continuous:
     def _lengthen(self, run: Run) -> bool:
         used = self._marginal
         assert used is not None
-        self._marginal = counts.lengthened(used, run.target.density.unknowns(run.flat))
+        self._marginal = truncation.lengthened(used, run.target.density.unknowns(run.flat))
         return self._marginal is not used
 
     def _checked[T: Run](self, blueprint: Blueprint, sampler: Callable[[Target], T]) -> T:

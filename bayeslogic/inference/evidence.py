@@ -7,14 +7,10 @@ import numpy as np
 import pymc as pm
 
 from bayeslogic import progress
-from bayeslogic.compiled import prior as priors
-from bayeslogic.compiled.blueprint import Blueprint
-from bayeslogic.compiled.values import best_log_likelihood
-from bayeslogic.compiled.wording import Wording
 from bayeslogic.engines.importance import Weighted
 from bayeslogic.engines.regions import Regions
 from bayeslogic.errors import ConvergenceError, ModelError
-from bayeslogic.inference import quadrature
+from bayeslogic.inference import by_quadrature
 from bayeslogic.inference.admission import admitted
 from bayeslogic.inference.continuous import Continuous
 from bayeslogic.inference.exact import eliminate
@@ -24,6 +20,10 @@ from bayeslogic.inference.learning import before_new_data, joined
 from bayeslogic.inference.missing import Missing
 from bayeslogic.inference.options import check_between, check_method, chosen_seed
 from bayeslogic.inference.solution import Solution
+from bayeslogic.model import prior as priors
+from bayeslogic.model.blueprint import Blueprint
+from bayeslogic.model.values import best_log_likelihood
+from bayeslogic.model.wording import Wording
 from bayeslogic.results.evidence import Evidence
 from bayeslogic.results.posterior import Posterior
 from bayeslogic.results.spectra import GoodnessOfEach
@@ -152,8 +152,8 @@ def _integral(
         return _from_solution(eliminate(blueprint, seed))
     blueprint = Missing(blueprint).blueprint
     if method == "quadrature":
-        return _from_solution(quadrature.integrate(blueprint, seed, precision))
-    if method == "auto" and (solution := quadrature.attempt(blueprint, seed, precision)):
+        return _from_solution(by_quadrature.integrate(blueprint, seed, precision))
+    if method == "auto" and (solution := by_quadrature.attempt(blueprint, seed, precision)):
         return _from_solution(solution)
     continuous = Continuous(blueprint, compress)
     found = continuous.run(lambda target: integrate(target, method, precision, rng))

@@ -6,16 +6,16 @@ from contextlib import suppress
 
 import numpy as np
 
-from bayeslogic.compiled.atoms import shown
-from bayeslogic.compiled.blueprint import Blueprint
-from bayeslogic.compiled.reference import Reference
-from bayeslogic.compiled.terms import bounds, stable_terms
-from bayeslogic.engines.elimination import Elimination, Table
+from bayeslogic.discrete.elimination import Elimination, Table
 from bayeslogic.errors import ContradictionError, ModelError, TooLargeError
 from bayeslogic.inference import fidelity
 from bayeslogic.inference.solution import Solution
 from bayeslogic.inference.tabulation import Tabulation, Violation
 from bayeslogic.inference.validity import check_reachable
+from bayeslogic.model.atoms import shown
+from bayeslogic.model.blueprint import Blueprint
+from bayeslogic.model.reference import Reference
+from bayeslogic.model.terms import bounds, stable_terms
 from bayeslogic.results.tables import Tables
 
 CHAINS, DRAWS = 4, 1000

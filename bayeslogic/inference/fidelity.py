@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bayeslogic.compiled.reference import Reference, Values
 from bayeslogic.errors import ModelError
+from bayeslogic.model.reference import Reference, Values
 
 PRIOR_PROBES, TYPICAL_PROBES = 8, 6
 _NATS, _RELATIVE = 1e-4, 1e-6

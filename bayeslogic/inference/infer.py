@@ -6,10 +6,8 @@ import numpy as np
 import pymc as pm
 
 from bayeslogic import progress
-from bayeslogic.compiled.atoms import shown
-from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.errors import ConvergenceError, ModelError, TooLargeError
-from bayeslogic.inference import quadrature
+from bayeslogic.inference import by_quadrature
 from bayeslogic.inference.admission import admitted
 from bayeslogic.inference.continuous import Continuous
 from bayeslogic.inference.exact import eliminate
@@ -21,6 +19,8 @@ from bayeslogic.inference.sampling import Sample, sample
 from bayeslogic.inference.solution import Solution
 from bayeslogic.inference.source import ModelSource, wrap
 from bayeslogic.inference.stepping import step_through
+from bayeslogic.model.atoms import shown
+from bayeslogic.model.blueprint import Blueprint
 from bayeslogic.results.draws import Draws
 from bayeslogic.results.posterior import Posterior
 from bayeslogic.threads import serial_blas
@@ -120,9 +120,9 @@ def _solve(
     if is_discrete and method != "auto":
         raise ModelError(f"The method {method!r} needs a continuous unknown. Use method='auto'.")
     if method == "quadrature":
-        return quadrature.integrate(blueprint, seed)
+        return by_quadrature.integrate(blueprint, seed)
     is_listed = method == "auto" and not missing_parts(blueprint)
-    if is_listed and (solution := quadrature.attempt(blueprint, seed)):
+    if is_listed and (solution := by_quadrature.attempt(blueprint, seed)):
         return solution
     try:
         if is_discrete:

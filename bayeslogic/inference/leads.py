@@ -8,7 +8,7 @@ import numpy as np
 from bayeslogic.engines.modes import Survey
 from bayeslogic.inference.compressed import peaks
 from bayeslogic.inference.target import Target
-from bayeslogic.spectrum.needles import needles
+from bayeslogic.spectrum.narrow_candidates import needles
 from bayeslogic.spectrum.spectrum import SpectrumData, spectra_of
 
 type Peak = Callable[[np.ndarray], np.ndarray]

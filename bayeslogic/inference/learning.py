@@ -12,11 +12,11 @@ import numpy as np
 from pytensor.graph import graph_replace
 from pytensor.tensor import TensorVariable
 
-from bayeslogic.compiled.blueprint import Blueprint
-from bayeslogic.compiled.fingerprint import Fingerprint
-from bayeslogic.compiled.prior import doubtful_part
+from bayeslogic.backend.fingerprint import Fingerprint
 from bayeslogic.errors import InputError
 from bayeslogic.inference.source import ModelSource, shapes_of
+from bayeslogic.model.blueprint import Blueprint
+from bayeslogic.model.prior import doubtful_part
 from bayeslogic.results.posterior import Posterior
 
 _DATA_ROLES = ("observed", "observations", "likelihoods", "unmarked", "gauges", "annotations")

@@ -11,12 +11,12 @@ import pytensor.tensor as pt
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
-from bayeslogic.compiled.blueprint import Blueprint
-from bayeslogic.compiled.forward import draw_given
-from bayeslogic.compiled.indexing import moved_by
-from bayeslogic.compiled.laws import NORMALISED, has_normalised_law, kind_of, laws
-from bayeslogic.compiled.terms import logp_of, parameter_checks
-from bayeslogic.compiled.values import values_at, with_deterministics
+from bayeslogic.model.blueprint import Blueprint
+from bayeslogic.model.forward import draw_given
+from bayeslogic.model.indexing import moved_by
+from bayeslogic.model.laws import NORMALISED, has_normalised_law, kind_of, laws
+from bayeslogic.model.terms import logp_of, parameter_checks
+from bayeslogic.model.values import values_at, with_deterministics
 
 _PARTLY_OBSERVED = "PartialObservedRV"
 

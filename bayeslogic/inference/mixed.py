@@ -9,19 +9,19 @@ import pytensor.tensor as pt
 from pymc.logprob.transforms import IntervalTransform, Transform
 from pytensor.tensor import TensorVariable
 
-from bayeslogic.compiled import indexing
-from bayeslogic.compiled.blueprint import Blueprint
-from bayeslogic.compiled.marginal import blend, substituted, with_parents
-from bayeslogic.compiled.program import Key
-from bayeslogic.compiled.reference import Reference, Values
-from bayeslogic.compiled.terms import stable_terms
-from bayeslogic.compiled.values import with_deterministics
-from bayeslogic.engines.elimination import check_cells
+from bayeslogic.backend.program import Key
+from bayeslogic.discrete.elimination import check_cells
 from bayeslogic.errors import TooLargeError
 from bayeslogic.inference import fidelity
-from bayeslogic.inference.layouts import FLOOR, UNDEFINED, arrange, pick
+from bayeslogic.inference.summation import FLOOR, UNDEFINED, arrange, pick
 from bayeslogic.inference.tabulation import Tabulation
 from bayeslogic.inference.validity import check_fixed_parameters, conditions
+from bayeslogic.model import indexing
+from bayeslogic.model.blueprint import Blueprint
+from bayeslogic.model.marginal import blend, substituted, with_parents
+from bayeslogic.model.reference import Reference, Values
+from bayeslogic.model.terms import stable_terms
+from bayeslogic.model.values import with_deterministics
 
 SUMMED = "(summed over the discrete unknowns)"
 """The name of the terms that take their place."""

@@ -7,12 +7,12 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
-from bayeslogic.compiled.atoms import has_atoms
-from bayeslogic.compiled.blueprint import Blueprint
-from bayeslogic.compiled.coordinates import one_turn
-from bayeslogic.compiled.density import Density
-from bayeslogic.compiled.fingerprint import is_library_class
+from bayeslogic.backend.fingerprint import is_library_class
 from bayeslogic.errors import InputError, unknown_name
+from bayeslogic.model.atoms import has_atoms
+from bayeslogic.model.blueprint import Blueprint
+from bayeslogic.model.coordinates import one_turn
+from bayeslogic.model.density import Density
 
 # Counted from the end of the parameters: the one that sets the width.
 _SCALES = {

@@ -14,13 +14,13 @@ from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.type import RandomType
 
-from bayeslogic.compiled import prior
-from bayeslogic.compiled.blueprint import Blueprint
-from bayeslogic.compiled.interpret import interpreted
-from bayeslogic.compiled.program import Program
+from bayeslogic.backend.interpret import interpreted
+from bayeslogic.backend.program import Program
 from bayeslogic.errors import InputError, ModelError, unknown_name
 from bayeslogic.inference.options import chosen_seed
 from bayeslogic.inference.source import shapes_of
+from bayeslogic.model import prior
+from bayeslogic.model.blueprint import Blueprint
 from bayeslogic.spectrum.simulation import Sampler, Simulation, evaluate
 from bayeslogic.spectrum.spectrum import spectra_of
 

@@ -8,14 +8,14 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.logprob.transforms import CircularTransform
 
-from bayeslogic.compiled import prior
-from bayeslogic.compiled.blueprint import Blueprint
-from bayeslogic.compiled.density import Density
-from bayeslogic.compiled.program import Program
-from bayeslogic.compiled.terms import placeholders
-from bayeslogic.compiled.values import log_parts, values_at
-from bayeslogic.compiled.wording import Wording
+from bayeslogic.backend.program import Program
 from bayeslogic.inference.solution import Solution
+from bayeslogic.model import prior
+from bayeslogic.model.blueprint import Blueprint
+from bayeslogic.model.density import Density
+from bayeslogic.model.terms import placeholders
+from bayeslogic.model.values import log_parts, values_at
+from bayeslogic.model.wording import Wording
 from bayeslogic.results.belief import Variable
 from bayeslogic.results.draws import pooled
 from bayeslogic.results.posterior import Posterior

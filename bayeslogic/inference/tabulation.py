@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeslogic.compiled import rules
-from bayeslogic.compiled.blueprint import Blueprint
-from bayeslogic.compiled.dependence import Dependence, Scope, colouring, grouped
-from bayeslogic.compiled.program import Key, Program, Step
-from bayeslogic.compiled.terms import Bound, bounds, placeholders
-from bayeslogic.engines.elimination import MAX_CELLS, Table, check_cells
-from bayeslogic.engines.sites import Sites
+from bayeslogic.backend import rules
+from bayeslogic.backend.program import Key, Program, Step
+from bayeslogic.discrete.elimination import MAX_CELLS, Table, check_cells
+from bayeslogic.discrete.variables import Sites
 from bayeslogic.errors import TooLargeError
+from bayeslogic.model.blueprint import Blueprint
+from bayeslogic.model.dependence import Dependence, Scope, colouring, grouped
+from bayeslogic.model.terms import Bound, bounds, placeholders
 from bayeslogic.spectrum.spectrum import require_events
 
 _WIDE = 2**18

@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeslogic.compiled import prior
-from bayeslogic.compiled.blueprint import Blueprint
-from bayeslogic.compiled.density import Density
-from bayeslogic.compiled.native import Bound
+from bayeslogic.backend.native import Bound
 from bayeslogic.engines.climb import climb
 from bayeslogic.inference.compressed import Compressed, Compressions, compressions_of, merged
+from bayeslogic.model import prior
+from bayeslogic.model.blueprint import Blueprint
+from bayeslogic.model.density import Density
 from bayeslogic.spectrum.spectrum import require_events
 
 _QUICK_BINS, _FINE_BINS = 64, 512

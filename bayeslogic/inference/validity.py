@@ -6,7 +6,7 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
-from bayeslogic.engines.elimination import Table
+from bayeslogic.discrete.elimination import Table
 from bayeslogic.errors import ModelError
 from bayeslogic.inference.tabulation import Tabulation, Violation
 

@@ -9,10 +9,10 @@ from functools import cached_property
 
 import numpy as np
 
-from .belief import Belief, Element, Marginals, Variable
-from .draws import Draws, pooled
-from .elements import column
-from .grid import Grid
+from bayeslogic.results.belief import Belief, Element, Marginals, Variable
+from bayeslogic.results.draws import Draws, pooled
+from bayeslogic.results.elements import column
+from bayeslogic.results.grid import Grid
 
 TURN = 2 * np.pi
 _LEAST_RESULTANT = 0.08

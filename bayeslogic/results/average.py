@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .belief import Variable
-from .mixture import Mixture
-from .posterior import Posterior
+from bayeslogic.results.averaged import Mixture
+from bayeslogic.results.belief import Variable
+from bayeslogic.results.posterior import Posterior
 
 PROBABLE = 1e-4
 """A variable is averaged only if every model at least this probable has it."""

@@ -9,17 +9,16 @@ import numpy as np
 import pandas as pd
 
 from bayeslogic.errors import ContradictionError, InputError, unknown_name
-
-from .average import average
-from .digits import exponential
-from .display import Block, Summarised, Summary, check_notes, log_number
-from .estimates import Estimate, odds_from_log
-from .evidence import Evidence
-from .odds import in_words, strength
-from .posterior import Posterior
-from .saveable import Saveable
-from .sensitivity import Sensitivity
-from .spectra import best_judged, p_in_words
+from bayeslogic.results.average import average
+from bayeslogic.results.digits import exponential
+from bayeslogic.results.display import Block, Summarised, Summary, check_notes, log_number
+from bayeslogic.results.estimates import Estimate, odds_from_log
+from bayeslogic.results.evidence import Evidence
+from bayeslogic.results.odds import in_words, strength
+from bayeslogic.results.posterior import Posterior
+from bayeslogic.results.saveable import Saveable
+from bayeslogic.results.sensitivity import Sensitivity
+from bayeslogic.results.spectra import best_judged, p_in_words
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -166,7 +165,7 @@ class Comparison(Summarised, Saveable):
 
     def plot(self) -> "Figure":
         """Draw the models' probabilities, and the fit and Ockham factor behind each."""
-        from .plots.odds import plot_comparison
+        from bayeslogic.plots.odds import plot_comparison
 
         return plot_comparison(self._table())
 

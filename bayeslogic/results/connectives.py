@@ -8,9 +8,8 @@ from itertools import pairwise
 import numpy as np
 
 from bayeslogic.expression.syntax import parse as syntax_of
-
-from .belief import Statement
-from .propositions import Text, parse
+from bayeslogic.results.belief import Statement
+from bayeslogic.results.propositions import Text, parse
 
 
 def split(statement: Statement) -> tuple[Callable[..., np.ndarray], list[Statement]] | None:

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from bayeslogic.errors import InputError, unknown_name
-
-from .belief import Belief, Chance, Element, Variable
+from bayeslogic.results.belief import Belief, Chance, Element, Variable
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 import math
 from typing import Self
 
-from .belief import Chance
-from .digits import exponential, measured
+from bayeslogic.results.belief import Chance
+from bayeslogic.results.digits import exponential, measured
 
 _LARGEST_LOG = 709.0
 

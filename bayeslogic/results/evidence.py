@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
-from .display import Block, Summarised, Summary, check_notes, log_number
-from .saveable import Saveable
-from .spectra import judged
+from bayeslogic.results.display import Block, Summarised, Summary, check_notes, log_number
+from bayeslogic.results.saveable import Saveable
+from bayeslogic.results.spectra import judged
 
 
 @dataclass(repr=False)

@@ -8,12 +8,11 @@ from typing import ClassVar, Self
 import numpy as np
 import xarray as xr
 
-from bayeslogic.engines.mesh import Mesh
 from bayeslogic.errors import ContradictionError
-
-from .belief import Chance, Element, Statement
-from .connectives import boundaries
-from .tables import discrete_quantiles
+from bayeslogic.quadrature.mesh import Mesh
+from bayeslogic.results.belief import Chance, Element, Statement
+from bayeslogic.results.connectives import boundaries
+from bayeslogic.results.tables import discrete_quantiles
 
 RESOLUTION = 1e-12
 """The smallest probability that the mesh tells from zero."""

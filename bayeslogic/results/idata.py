@@ -7,14 +7,13 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from bayeslogic.spectrum.data import Data
-
-from . import times
-from .belief import Variable
-from .elements import labels
+from bayeslogic.data import Data
+from bayeslogic.results import times
+from bayeslogic.results.belief import Variable
+from bayeslogic.results.elements import labels
 
 if TYPE_CHECKING:
-    from .posterior import Posterior
+    from bayeslogic.results.posterior import Posterior
 
 _SAMPLE = ("chain", "draw")
 # pm.sample gives the first names with nutpie. PyMC's own sampler and ArviZ have the second.

@@ -3,13 +3,12 @@
 import numpy as np
 
 from bayeslogic.errors import InputError, check_probability
-
-from .angles import Recentred
-from .belief import Marginals
-from .digits import percent
-from .draws import Draws
-from .mixture import Mixture
-from .tables import Tables
+from bayeslogic.results.angles import Recentred
+from bayeslogic.results.averaged import Mixture
+from bayeslogic.results.belief import Marginals
+from bayeslogic.results.digits import percent
+from bayeslogic.results.draws import Draws
+from bayeslogic.results.tables import Tables
 
 # With this many draws beyond it, a Gaussian's 3-sigma point is known to about 0.13 sigma.
 FEWEST_IN_TAIL = 5

@@ -8,12 +8,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayeslogic.spectrum.data import from_dataset
-
-from .digits import measured
-from .display import Block, Summarised, Summary
-from .saveable import Saveable
-from .spectra import StoredSpectrum, goodness, judged
+from bayeslogic.data import from_dataset
+from bayeslogic.results.digits import measured
+from bayeslogic.results.display import Block, Summarised, Summary
+from bayeslogic.results.saveable import Saveable
+from bayeslogic.results.spectra import StoredSpectrum, goodness, judged
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -102,7 +101,7 @@ class Peaks(Summarised, Saveable):
 
     def plot(self, log: bool = False) -> "Figure":
         """The data with the average fit and its peaks, beside the probability of each number."""
-        from .plots.searches import plot_peaks
+        from bayeslogic.plots.searches import plot_peaks
 
         return plot_peaks(self, log)
 

@@ -9,22 +9,21 @@ import numpy as np
 import xarray as xr
 
 from bayeslogic.errors import ContradictionError, InputError, unknown_name
-
-from . import estimates, intervals
-from .angles import recentred
-from .belief import Belief, Chance, Element, Marginals, Variable
-from .display import Summarised, Summary
-from .draws import pooled
-from .elements import column, find_element, state_chances
-from .estimates import Estimate
-from .saveable import Saveable
-from .sources import FittedSpectrum, Source
+from bayeslogic.results import estimates, intervals
+from bayeslogic.results.angles import recentred
+from bayeslogic.results.belief import Belief, Chance, Element, Marginals, Variable
+from bayeslogic.results.display import Summarised, Summary
+from bayeslogic.results.draws import pooled
+from bayeslogic.results.elements import column, find_element, state_chances
+from bayeslogic.results.estimates import Estimate
+from bayeslogic.results.saveable import Saveable
+from bayeslogic.results.sources import FittedSpectrum, Source
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-    from .propositions import Proposition
+    from bayeslogic.results.propositions import Proposition
 
 
 @dataclass(repr=False, eq=False)
@@ -78,7 +77,7 @@ class Posterior(Summarised, Saveable):
     @cached_property
     def idata(self) -> xr.DataTree:
         """The draws, sampler statistics and data, as ArviZ takes them."""
-        from .idata import to_idata
+        from bayeslogic.results.idata import to_idata
 
         return to_idata(self)
 
@@ -175,13 +174,13 @@ class Posterior(Summarised, Saveable):
         ndarray
             One value for each event in the range, or for Counts, for an event in each bin.
         """
-        from .spectra import choose_spectrum, membership
+        from bayeslogic.results.spectra import choose_spectrum, membership
 
         return membership(choose_spectrum(self.spectra, spectrum), component)
 
     def summary(self, prob: float = 0.9) -> Summary:
         """The verdict, the estimates with ``prob`` intervals, the priors and the checks."""
-        from .summary import summarise
+        from bayeslogic.results.summary import summarise
 
         return summarise(self, prob)
 
@@ -208,7 +207,7 @@ class Posterior(Summarised, Saveable):
             For spectra: which one (by default all), the number of bins for Events, and whether
             the vertical axis is logarithmic.
         """
-        from .plots import plot_posterior
+        from bayeslogic.plots import plot_posterior
 
         return plot_posterior(self, kind, names, spectrum, bins, log)
 
@@ -222,7 +221,7 @@ class Posterior(Summarised, Saveable):
         return variable, index
 
     def _chance(self, proposition: "Proposition", given: "Proposition | None") -> Chance:
-        from .propositions import describe, parse
+        from bayeslogic.results.propositions import describe, parse
 
         statement = parse(proposition, self.variables, self.withheld)
         condition = None if given is None else parse(given, self.variables, self.withheld)

@@ -14,9 +14,8 @@ from bayeslogic.errors import BayesLogicError, InputError, unknown_name
 from bayeslogic.expression import Expression
 from bayeslogic.expression.syntax import MOST_CHARACTERS
 from bayeslogic.expression.syntax import parse as syntax_of
-
-from .belief import Element, Statement, Variable
-from .elements import check_name, find_element, position
+from bayeslogic.results.belief import Element, Statement, Variable
+from bayeslogic.results.elements import check_name, find_element, position
 
 type Proposition = str | Callable[..., Any]
 type _Values = Mapping[str, np.ndarray]

@@ -13,6 +13,6 @@ class Saveable:
     def save(self: Any, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write a netCDF file, which ``load`` and ArviZ open."""
         # Here, since storage imports every kind of result.
-        from .storage import save
+        from bayeslogic.results.storage import save
 
         save(self, path, overwrite)

@@ -9,12 +9,12 @@ import pandas as pd
 import xarray as xr
 from scipy.special import logsumexp, softmax
 
-from .digits import aligned, exponential
-from .display import Block, Summarised, Summary, log_number
-from .estimates import Estimate, odds_from_log
-from .odds import in_words, verdict
-from .saveable import Saveable
-from .spectra import judged
+from bayeslogic.results.digits import aligned, exponential
+from bayeslogic.results.display import Block, Summarised, Summary, log_number
+from bayeslogic.results.estimates import Estimate, odds_from_log
+from bayeslogic.results.odds import in_words, verdict
+from bayeslogic.results.saveable import Saveable
+from bayeslogic.results.spectra import judged
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -108,7 +108,7 @@ class Scan(Summarised, Saveable):
 
     def plot(self) -> "Figure":
         """The local odds against position, with the global odds."""
-        from .plots.searches import plot_scan
+        from bayeslogic.plots.searches import plot_scan
 
         return plot_scan(self)
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from .digits import exponential
-from .display import Block, Summarised, Summary, log_number
+from bayeslogic.results.digits import exponential
+from bayeslogic.results.display import Block, Summarised, Summary, log_number
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -51,6 +51,6 @@ class Sensitivity(Summarised):
 
     def plot(self) -> "Figure":
         """Draw the log odds against the prior's width."""
-        from .plots.odds import plot_sensitivity
+        from bayeslogic.plots.odds import plot_sensitivity
 
         return plot_sensitivity(self)

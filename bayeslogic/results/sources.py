@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 if TYPE_CHECKING:
-    from .posterior import Posterior
+    from bayeslogic.results.posterior import Posterior
 
 
 class Source(Protocol):

@@ -9,9 +9,8 @@ import numpy as np
 import xarray as xr
 
 from bayeslogic.errors import InputError, unknown_name
+from bayeslogic.results.sources import FittedSpectrum
 from bayeslogic.spectrum.rounding import cells_of, histogram
-
-from .sources import FittedSpectrum
 
 REJECTED, DOUBTFUL = 0.001, 0.01
 

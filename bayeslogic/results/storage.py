@@ -15,10 +15,9 @@ import xarray as xr
 
 from bayeslogic import interrupts
 from bayeslogic.errors import DataError, InputError
+from bayeslogic.results import checkpoint
+from bayeslogic.results.file_format import Groups, Result, pack, unpack
 from bayeslogic.writing import write_whole
-
-from . import checkpoint
-from .layout import Groups, Result, pack, unpack
 
 FORMAT_VERSION = 1
 _LIBRARIES = ("bayeslogic", "pymc", "pytensor", "nutpie", "arviz", "numpy", "scipy", "xarray")

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from . import intervals
-from .belief import Variable
-from .digits import aligned, percent
-from .display import Block, Summary, check_notes, log_number
-from .draws import is_split
-from .elements import element_names, listed, state_chances
-from .estimates import probability
-from .posterior import Posterior
-from .spectra import best_judged, called, goodness, judged, pressed_in_words
-from .tables import Tables
+from bayeslogic.results import intervals
+from bayeslogic.results.belief import Variable
+from bayeslogic.results.digits import aligned, percent
+from bayeslogic.results.display import Block, Summary, check_notes, log_number
+from bayeslogic.results.draws import is_split
+from bayeslogic.results.elements import element_names, listed, state_chances
+from bayeslogic.results.estimates import probability
+from bayeslogic.results.posterior import Posterior
+from bayeslogic.results.spectra import best_judged, called, goodness, judged, pressed_in_words
+from bayeslogic.results.tables import Tables
 
 _MOST_VALUES = 6
 """A discrete variable with no more values than this is shown as their probabilities."""

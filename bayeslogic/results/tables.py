@@ -9,13 +9,12 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from bayeslogic.engines.elimination import Elimination, Table
-from bayeslogic.engines.sites import Sites, joined, only_where
+from bayeslogic.discrete.elimination import Elimination, Table
+from bayeslogic.discrete.variables import Sites, joined, only_where
 from bayeslogic.errors import InputError, TooLargeError
-
-from .belief import Chance, Element, Statement
-from .connectives import split
-from .draws import Draws, pooled
+from bayeslogic.results.belief import Chance, Element, Statement
+from bayeslogic.results.connectives import split
+from bayeslogic.results.draws import Draws, pooled
 
 _MOST_STATES = 2**22
 _FEW_STATES = 2**14

@@ -7,7 +7,13 @@ scalar variables of the model.
 from bayeslogic.shapes.backgrounds import Exponential, Polynomial, PowerLaw, Uniform
 from bayeslogic.shapes.base import Component, Shape, Span
 from bayeslogic.shapes.custom import Distribution, Function
-from bayeslogic.shapes.peaks import CrystalBall, DoubleCrystalBall, Gaussian, Step, TailedGaussian
+from bayeslogic.shapes.profiles import (
+    CrystalBall,
+    DoubleCrystalBall,
+    Gaussian,
+    Step,
+    TailedGaussian,
+)
 from bayeslogic.shapes.resonances import BreitWigner, RelativisticBreitWigner, Voigt
 from bayeslogic.shapes.smeared import Smeared
 from bayeslogic.shapes.template import Template

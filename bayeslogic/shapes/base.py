@@ -11,7 +11,7 @@ from pytensor.graph import Variable
 from pytensor.tensor import TensorLike, TensorVariable
 
 from bayeslogic.errors import InputError
-from bayeslogic.shapes import quadrature
+from bayeslogic.shapes import gauss_legendre
 
 
 class Span(NamedTuple):
@@ -70,7 +70,7 @@ class Shape(ABC):
 
     can_underflow = False
     """Whether the density falls below 1e-300 within ordinary ranges."""
-    ladder = quadrature.mirrored(4.0 ** np.arange(11))
+    ladder = gauss_legendre.mirrored(4.0 ** np.arange(11))
     """Where a mesh is divided around each landmark, in units of its width."""
 
     def __init__(self) -> None:
@@ -83,7 +83,7 @@ class Shape(ABC):
 
     def areas(self, edges: TensorVariable, span: Span) -> TensorVariable:
         """The integrals of the unnormalised density between neighbouring ``edges``."""
-        return quadrature.integrals(lambda x: self.kernel(x, span), edges, self.knots(span))
+        return gauss_legendre.integrals(lambda x: self.kernel(x, span), edges, self.knots(span))
 
     def kernel(self, x: TensorVariable, span: Span) -> TensorVariable:
         return pt.exp(self.log_kernel(x, span))

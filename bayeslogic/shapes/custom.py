@@ -9,12 +9,12 @@ import pytensor.tensor as pt
 from pymc.distributions.distribution import support_point
 from pytensor.tensor import TensorLike, TensorVariable
 
-from bayeslogic.compiled.lifting import RANDOM
 from bayeslogic.errors import InputError
-from bayeslogic.shapes import quadrature
+from bayeslogic.model.lifting import RANDOM
+from bayeslogic.shapes import gauss_legendre
 from bayeslogic.shapes.base import Shape, Span, scalar
 from bayeslogic.shapes.formula import Formula
-from bayeslogic.shapes.quadrature import held
+from bayeslogic.shapes.gauss_legendre import held
 
 
 class _OfFormula(Shape):
@@ -38,7 +38,9 @@ class _OfFormula(Shape):
 
     def _surveyed(self, span: Span) -> tuple[TensorVariable, ...]:
         """The highest point of the range, the log there, and whether all of the range has one."""
-        x, weights = (a.ravel() for a in quadrature.gauss(quadrature.mesh(span, self.knots(span))))
+        x, weights = (
+            a.ravel() for a in gauss_legendre.gauss(gauss_legendre.mesh(span, self.knots(span)))
+        )
         logs = pt.switch(weights > 0, held(self._log(x)), -np.inf)
         finite = pt.switch(logs < np.inf, logs, -np.inf)
         top = finite.max()
@@ -49,10 +51,10 @@ class _OfFormula(Shape):
 
     def log_kernel(self, x: TensorVariable, span: Span) -> TensorVariable:
         summit, top, _ = self._survey(span)
-        return quadrature.where_finite(self._log, x, summit, -np.inf) - top
+        return gauss_legendre.where_finite(self._log, x, summit, -np.inf) - top
 
     def doubts(self, span: Span) -> list[TensorVariable]:
-        return [quadrature.doubt(lambda x: self.kernel(x, span), span, self.knots(span))]
+        return [gauss_legendre.doubt(lambda x: self.kernel(x, span), span, self.knots(span))]
 
 
 class Function(_OfFormula):

@@ -15,7 +15,7 @@ from pytensor.graph.replace import _vectorize_node
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
 from pytensor.tensor import TensorVariable
 
-from bayeslogic.compiled.native import compiled
+from bayeslogic.backend.native import compiled
 
 _TERMS = 36
 _L = np.sqrt(_TERMS / np.sqrt(2))

@@ -17,7 +17,7 @@ from pytensor.tensor import TensorLike, TensorVariable
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
 
 from bayeslogic.errors import InputError
-from bayeslogic.shapes.quadrature import Ends, mirrored
+from bayeslogic.shapes.gauss_legendre import Ends, mirrored
 
 _MEETINGS = (ps.Add, ps.Sub, ps.LT, ps.LE, ps.GT, ps.GE, ps.Maximum, ps.Minimum, ps.Clip)
 _INVERSES: dict[type, Callable[[TensorVariable], TensorVariable]] = {

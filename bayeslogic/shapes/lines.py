@@ -16,7 +16,7 @@ from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
 from pytensor.tensor import TensorVariable
 
-from bayeslogic.compiled.native import compiled
+from bayeslogic.backend.native import compiled
 
 _REACH = 10.0
 _ROOT_HALF_PI = math.sqrt(math.pi / 2)

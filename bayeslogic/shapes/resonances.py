@@ -7,7 +7,7 @@ from pytensor.tensor import TensorLike, TensorVariable
 from bayeslogic.errors import InputError
 from bayeslogic.shapes.base import Span
 from bayeslogic.shapes.faddeeva import faddeeva, faddeeva_integral
-from bayeslogic.shapes.peaks import Peak
+from bayeslogic.shapes.profiles import Peak
 
 
 class _Resonance(Peak):

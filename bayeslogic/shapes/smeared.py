@@ -12,8 +12,8 @@ from bayeslogic.errors import InputError
 from bayeslogic.shapes.backgrounds import Exponential, Uniform
 from bayeslogic.shapes.base import Shape, Span
 from bayeslogic.shapes.formula import Formula
-from bayeslogic.shapes.peaks import Gaussian, Peak
-from bayeslogic.shapes.quadrature import held, mirrored, where_finite
+from bayeslogic.shapes.gauss_legendre import held, mirrored, where_finite
+from bayeslogic.shapes.profiles import Gaussian, Peak
 from bayeslogic.shapes.resonances import BreitWigner, Voigt
 from bayeslogic.shapes.stencils import stencils
 

@@ -14,8 +14,8 @@ from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
 from pytensor.tensor import TensorVariable
 
-from bayeslogic.compiled.native import compiled
-from bayeslogic.shapes.quadrature import NODES, WEIGHTS
+from bayeslogic.backend.native import compiled
+from bayeslogic.shapes.gauss_legendre import NODES, WEIGHTS
 
 type Rules = tuple[np.ndarray, np.ndarray, np.ndarray]
 

@@ -1,1 +1,1 @@
-"""Spectra: data, readers, the likelihood and event compression."""
+"""Spectra as graphs: the likelihood, its compression, predictions and simulations."""

@@ -12,10 +12,10 @@ import numpy as np
 from numpy.polynomial import legendre
 from scipy.special import xlogy
 
+from bayeslogic.data import Counts
 from bayeslogic.spectrum.compression import Filling
-from bayeslogic.spectrum.data import Counts
 from bayeslogic.spectrum.likelihood import BinSlots
-from bayeslogic.spectrum.needles import needles
+from bayeslogic.spectrum.narrow_candidates import needles
 
 FEWEST_BINS = 400
 """Fewer bins cost little more than their rule would."""

@@ -13,8 +13,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from pytensor.compile import SharedVariable
 
+from bayeslogic.data import Events
 from bayeslogic.spectrum.cells import Cells
-from bayeslogic.spectrum.data import Events
 from bayeslogic.spectrum.likelihood import CellSlots, EventSlots
 from bayeslogic.spectrum.moments import Moments
 from bayeslogic.spectrum.panels import Measure, Panels

@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 from pytensor.graph import Variable
 from pytensor.tensor import TensorLike, TensorVariable
 
+from bayeslogic.data import Counts, Data
 from bayeslogic.errors import InputError
-from bayeslogic.shapes import Component, Smeared, quadrature
+from bayeslogic.shapes import Component, Smeared, gauss_legendre
 from bayeslogic.shapes.base import scalar, table
 from bayeslogic.shapes.formula import Formula
 from bayeslogic.shapes.smeared import Resolution
-from bayeslogic.spectrum.data import Counts, Data
 from bayeslogic.spectrum.intensity import LOG_OF_ZERO, Intensity, Term, add, as_input
 
 type Efficiency = TensorLike | tuple[ArrayLike, ArrayLike] | Callable[[TensorVariable], TensorLike]
@@ -58,12 +58,12 @@ class Accepted(Intensity):
         self._doubts = []
         if isinstance(efficiency, tuple | list):
             self._bends, values = _checked_curve(efficiency, range)
-            self._efficiency: quadrature.Curve = _interpolated(self._bends, values)
+            self._efficiency: gauss_legendre.Curve = _interpolated(self._bends, values)
             self._knots.append(as_input(self._bends))
         elif callable(efficiency) and not isinstance(efficiency, Variable):
             self._efficiency = formula = Formula("The efficiency", efficiency)
             self._knots += formula.knots(self.span)
-            self._doubts.append(quadrature.doubt(formula, self.span, self._knots))
+            self._doubts.append(gauss_legendre.doubt(formula, self.span, self._knots))
         else:
             constant = scalar("An efficiency", efficiency)
             if not isinstance(efficiency, Variable) and not np.asarray(efficiency) > 0:
@@ -80,17 +80,17 @@ class Accepted(Intensity):
 
     @property
     def conditions(self) -> list[TensorVariable]:
-        x = quadrature.gauss(quadrature.mesh(self.span, self._knots))[0]
+        x = gauss_legendre.gauss(gauss_legendre.mesh(self.span, self._knots))[0]
         return [*super().conditions, pt.all(self._efficiency(x) >= 0)]
 
     @property
     def doubts(self) -> list[TensorVariable]:
         return super().doubts + self._doubts
 
-    def _parts(self, label: str | None) -> list[tuple[quadrature.Curve, list[TensorVariable]]]:
+    def _parts(self, label: str | None) -> list[tuple[gauss_legendre.Curve, list[TensorVariable]]]:
         """Each term with its own knots: on one mesh for all, cost would grow as their square."""
 
-        def seen(term: Term) -> quadrature.Curve:
+        def seen(term: Term) -> gauss_legendre.Curve:
             return lambda x: self._efficiency(x) * self._scale(term) * term[1].kernel(x, self.span)
 
         if label is None and self._lines:
@@ -100,8 +100,8 @@ class Accepted(Intensity):
 
     @property
     def total(self) -> TensorVariable:
-        meshes = [(f, quadrature.mesh(self.span, knots)) for f, knots in self._parts(None)]
-        return add([quadrature.cell_integrals(*each).sum() for each in meshes])
+        meshes = [(f, gauss_legendre.mesh(self.span, knots)) for f, knots in self._parts(None)]
+        return add([gauss_legendre.cell_integrals(*each).sum() for each in meshes])
 
     def density(self, x: TensorVariable, label: str | None = None) -> TensorVariable:
         return self._efficiency(x) * self._of_shapes(x, label)
@@ -113,10 +113,10 @@ class Accepted(Intensity):
         return efficiency * density, own_log + log
 
     def counts(self, edges: TensorVariable, label: str | None = None) -> TensorVariable:
-        return add([quadrature.integrals(f, edges, knots) for f, knots in self._parts(label)])
+        return add([gauss_legendre.integrals(f, edges, knots) for f, knots in self._parts(label)])
 
 
-def _interpolated(places: np.ndarray, values: np.ndarray) -> quadrature.Curve:
+def _interpolated(places: np.ndarray, values: np.ndarray) -> gauss_legendre.Curve:
     slopes = np.diff(values) / np.diff(places)
     inner, starts, heights, slopes = map(as_input, (places[1:-1], places, values, slopes))
 

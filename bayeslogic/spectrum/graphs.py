@@ -10,8 +10,8 @@ import pytensor.tensor as pt
 from pytensor.graph import Variable
 from pytensor.tensor import TensorVariable
 
+from bayeslogic.data import Counts, Events, Measurements
 from bayeslogic.spectrum import likelihood
-from bayeslogic.spectrum.data import Counts, Events, Measurements
 from bayeslogic.spectrum.intensity import LOG_OF_ZERO, Intensity, as_input, is_non_negative
 from bayeslogic.spectrum.likelihood import Slots
 from bayeslogic.spectrum.rounding import cells_of

@@ -13,9 +13,9 @@ from pytensor.raise_op import CheckAndRaise
 from pytensor.tensor import TensorVariable
 from scipy.special import gammaln, xlogy
 
+from bayeslogic.data import Counts, Events, Measurements
 from bayeslogic.errors import ModelError
 from bayeslogic.spectrum.cells import Cells
-from bayeslogic.spectrum.data import Counts, Events, Measurements
 from bayeslogic.spectrum.intensity import Intensity, as_input
 
 # As long as real data, since short arrays may be compiled in as constants.

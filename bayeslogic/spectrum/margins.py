@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayeslogic.spectrum.data import Counts, Events
+from bayeslogic.data import Counts, Events
 
 _UNLIKELY = 1e-4
 """The chance of an empty end, under the fit, below which the data were probably cut."""

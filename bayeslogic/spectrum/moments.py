@@ -8,7 +8,7 @@ from functools import reduce
 
 import numpy as np
 
-from bayeslogic.compiled.native import compiled, inner
+from bayeslogic.backend.native import compiled, inner
 from bayeslogic.threads import in_slices
 
 ORDER = 6

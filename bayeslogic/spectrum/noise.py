@@ -5,8 +5,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from pytensor.tensor import TensorVariable
 from scipy.special import ndtri
 
+from bayeslogic.data import Measurements
 from bayeslogic.declare import Jeffreys
-from bayeslogic.spectrum.data import Measurements
 
 _CUBIC = 3
 _ROUNDING = 1e-14

@@ -10,10 +10,10 @@ import pytensor.tensor as pt
 import xarray as xr
 from pytensor.tensor import TensorVariable
 
-from bayeslogic.compiled.blueprint import Blueprint
-from bayeslogic.compiled.values import values_at
-from bayeslogic.spectrum import accuracy, edges, goodness, margins
-from bayeslogic.spectrum.data import Counts, Events, Measurements
+from bayeslogic.data import Counts, Events, Measurements
+from bayeslogic.model.blueprint import Blueprint
+from bayeslogic.model.values import values_at
+from bayeslogic.spectrum import accuracy, goodness, margins, prior_bounds
 from bayeslogic.spectrum.intensity import as_input
 from bayeslogic.spectrum.rounding import cells_of, histogram
 from bayeslogic.spectrum.spectrum import Spectrum, SpectrumData, spectra_of
@@ -76,7 +76,7 @@ class Prediction:
     @cached_property
     def pressed(self) -> Mapping[str, float]:
         at_draws = partial(self._at_draws, count=_EDGE_SAMPLES)
-        return edges.pressed(self._spectrum, self._blueprint, at_draws)
+        return prior_bounds.pressed(self._spectrum, self._blueprint, at_draws)
 
     @cached_property
     def _count(self) -> int:

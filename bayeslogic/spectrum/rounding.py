@@ -7,9 +7,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from bayeslogic.data import Counts, Events
 from bayeslogic.errors import DataError
 from bayeslogic.spectrum.cells import Cells
-from bayeslogic.spectrum.data import Counts, Events
 from bayeslogic.spectrum.lattices import CHANCE_REPEATS, Reading, readings
 from bayeslogic.threads import in_slices
 

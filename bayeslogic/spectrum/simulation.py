@@ -8,10 +8,10 @@ import pytensor.tensor as pt
 from pytensor.graph import Variable
 from pytensor.tensor import TensorVariable
 
-from bayeslogic.compiled.program import Program
+from bayeslogic.backend.program import Program
+from bayeslogic.data import Counts, Events, Measurements
+from bayeslogic.data.ranges import within
 from bayeslogic.errors import ModelError, TooLargeError
-from bayeslogic.spectrum.data import Counts, Events, Measurements
-from bayeslogic.spectrum.data.ranges import within
 from bayeslogic.spectrum.graphs import SpectrumData, SpectrumGraphs
 from bayeslogic.spectrum.intensity import as_input
 from bayeslogic.spectrum.rounding import cells_of

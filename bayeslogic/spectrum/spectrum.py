@@ -6,13 +6,13 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorLike, TensorVariable
 
-from bayeslogic.compiled.blueprint import Blueprint
+from bayeslogic.data import Counts, Events, Measurements
 from bayeslogic.errors import InputError, ModelError
+from bayeslogic.model.blueprint import Blueprint
 from bayeslogic.shapes import Component, Shape
 from bayeslogic.shapes.base import scalar
 from bayeslogic.shapes.smeared import Resolution
 from bayeslogic.spectrum import accuracy
-from bayeslogic.spectrum.data import Counts, Events, Measurements
 from bayeslogic.spectrum.detector import Efficiency, Response, detected
 from bayeslogic.spectrum.graphs import SpectrumData, SpectrumGraphs
 from bayeslogic.spectrum.intensity import as_input

@@ -21,11 +21,11 @@ from pytensor.graph.traversal import ancestors, walk
 from pytensor.link.numba.dispatch.basic import get_numba_type, numba_funcify, numba_njit
 from pytensor.tensor import TensorVariable
 
-from bayeslogic.compiled.blueprint import LikelihoodRV, Restated
-from bayeslogic.compiled.lifting import RANDOM
-from bayeslogic.compiled.program import Program
+from bayeslogic.backend.program import Program
+from bayeslogic.data import Measurements
 from bayeslogic.errors import ModelError
-from bayeslogic.spectrum.data import Measurements
+from bayeslogic.model.blueprint import LikelihoodRV, Restated
+from bayeslogic.model.lifting import RANDOM
 from bayeslogic.spectrum.graphs import SpectrumGraphs
 from bayeslogic.spectrum.simulation import Simulation
 

@@ -15,8 +15,8 @@ import pymc as pm
 from scipy import stats
 
 from bayeslogic import interrupts
-from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.errors import ModelError
+from bayeslogic.model.blueprint import Blueprint
 from bayeslogic.results.checkpoint import Row
 from bayeslogic.results.display import Summarised, Summary
 from bayeslogic.results.draws import pooled

@@ -14,9 +14,9 @@ from pytensor.graph import Op, Variable
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
-from bayeslogic.compiled.blueprint import Blueprint
-from bayeslogic.compiled.fingerprint import Fingerprint, source_digest
-from bayeslogic.spectrum.data import Data
+from bayeslogic.backend.fingerprint import Fingerprint, source_digest
+from bayeslogic.data import Data
+from bayeslogic.model.blueprint import Blueprint
 from bayeslogic.studies import modules
 
 _OUR_VERSION = version("bayeslogic")

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 import pymc as pm
 
-from bayeslogic.compiled.blueprint import Blueprint
 from bayeslogic.errors import InputError, check_probability
 from bayeslogic.inference.compare import compare
 from bayeslogic.inference.evidence import check_precision
 from bayeslogic.inference.infer import infer
 from bayeslogic.inference.options import check_between
+from bayeslogic.model.blueprint import Blueprint
 from bayeslogic.results.checkpoint import ORIGIN, Row
 from bayeslogic.results.comparison import Comparison
 from bayeslogic.results.elements import check_name, element_names, listed

@@ -6,15 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy import stats
 
-from bayeslogic.results.plots.canvas import (
-    BLUE,
-    GREY,
-    colour,
-    legend_above,
-    literal,
-    new_figure,
-    panels,
-)
+from bayeslogic.plots.canvas import BLUE, GREY, colour, legend_above, literal, new_figure, panels
 
 # The field's usual yellow and green, outermost first.
 _BANDS = {"95": "#F0E442", "68": "#5BBF8A"}

@@ -3,11 +3,11 @@
 import numpy as np
 import xarray as xr
 
+from bayeslogic.data import Counts, Events
 from bayeslogic.explorer.settings import Settings
 from bayeslogic.explorer.views.chart import AXIS, BAND, BLUE, GRID, INK, Spec, curve, packed, plain
-from bayeslogic.results.plots.canvas import COLOURS
-from bayeslogic.results.plots.spectrum import data_points, pulls, vertical_scale
-from bayeslogic.spectrum.data import Counts, Events
+from bayeslogic.plots.canvas import COLOURS
+from bayeslogic.plots.fitted_spectrum import data_points, pulls, vertical_scale
 from bayeslogic.spectrum.rounding import histogram
 from bayeslogic.spectrum.spectrum import SpectrumData
 

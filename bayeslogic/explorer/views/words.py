@@ -7,7 +7,7 @@ from html import escape
 from bayeslogic.errors import BayesLogicError
 from bayeslogic.explorer.choice import WIDTHS
 from bayeslogic.explorer.settings import Settings
-from bayeslogic.explorer.spectrum import ALL_PEAKS
+from bayeslogic.explorer.spectrum_state import ALL_PEAKS
 from bayeslogic.explorer.state import COMPILING, Shown, Snapshot, Weighed
 from bayeslogic.results.digits import measured
 from bayeslogic.results.display import Block

@@ -1,1 +1,0 @@
-"""The one place that turns a ``pm.Model`` into fast functions, and caches them."""

@@ -1,0 +1,1 @@
+"""Exact inference on tables of discrete variables. It knows nothing of PyMC."""

@@ -1,0 +1,108 @@
+"""The unconstrained coordinates of each unknown: PyMC's, with circles and funnels undone."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+import numpy as np
+import pytensor.tensor as pt
+from pymc.logprob.transforms import (
+    ChainedTransform,
+    CircularTransform,
+    IntervalTransform,
+    LogTransform,
+    Transform,
+)
+from pytensor.graph import Variable
+from pytensor.graph.traversal import ancestors, toposort
+from pytensor.tensor import TensorVariable
+
+from bayeslogic.backend.fingerprint import is_library_class
+from bayeslogic.model.blueprint import Blueprint, Graphs
+
+# For these, the last two inputs are a location and a scale.
+_LOCATION_SCALE = {"normal", "laplace", "cauchy", "logistic", "gumbel", "t"}
+
+
+def one_turn(transform: Transform | None) -> Transform | None:
+    """PyMC wraps angles round the whole real line, on which their density has no integral."""
+    if isinstance(transform, CircularTransform):
+        return IntervalTransform(lambda *_: (pt.constant(-np.pi), pt.constant(np.pi)))
+    if isinstance(transform, ChainedTransform):
+        return ChainedTransform([one_turn(each) for each in transform.transform_list])
+    return transform
+
+
+def log_jacobians(
+    blueprint: Blueprint, values: Graphs, transforms: Mapping[str, Transform | None]
+) -> list[TensorVariable]:
+    """For each transformed unknown, the log of the volume of its values in a unit of ``values``."""
+    graphs = [
+        transform.log_jac_det(values[name], *blueprint.free[name].owner.inputs).sum()
+        for name, transform in transforms.items()
+        if transform is not None
+    ]
+    return blueprint.given(graphs, values, transforms) if graphs else []
+
+
+class Standardised:
+    """A blueprint in which each effect of unknown scale is ``location + scale * z``.
+
+    That suits effects that the data say little about, whose posterior is otherwise a funnel.
+    Well-measured ones are better left centred: the elements where ``masks`` are true. The masks
+    are inputs, so changing them compiles nothing.
+    """
+
+    def __init__(
+        self, original: Blueprint, shapes: Mapping[str, tuple[int, ...]], funnels: Collection[str]
+    ) -> None:
+        names = {original.free[name]: name for name in funnels}
+        self.masks = {name: pt.tensor(dtype="bool", shape=shapes[name]) for name in names.values()}
+        self.inverses: dict[str, TensorVariable] = dict(original.free)
+        """Each new unknown, as a graph of the original ones."""
+        self.log_jacobians: list[TensorVariable] = []
+        """Of the original unknowns with respect to the new, as graphs of the new."""
+        new: dict[Variable, Variable] = {}
+        inner: dict[str, TensorVariable] = {}
+        for node in toposort(original.graphs()):
+            inputs = [new.get(each, each) for each in node.inputs]
+            if (name := names.get(node.outputs[-1])) is None:
+                if inputs != node.inputs:
+                    copy = node.clone_with_new_inputs(inputs, strict=False)
+                    new.update(zip(node.outputs, copy.outputs, strict=True))
+                continue
+            rv, mask = node.outputs[-1], self.masks[name]
+            into, back = (pt.log, pt.exp) if node.op.name == "lognormal" else (pt.as_tensor,) * 2
+            # An invalid scale stays where it was, so that PyMC's own check of it still fails.
+            kept = _unless(~mask & (inputs[-1] > 0), *inputs[-2:])
+            inner[name] = node.op.make_node(*inputs[:-2], *kept).outputs[-1]
+            location, scale = _unless(mask, *inputs[-2:])
+            new[rv] = back(location + scale * into(inner[name]))
+            stretch = pt.log(abs(scale))
+            if node.op.name == "lognormal":
+                stretch += location + (scale - 1) * pt.log(inner[name])
+            self.log_jacobians.append(stretch.sum())
+            location, scale = _unless(mask, *node.inputs[-2:])
+            self.inverses[name] = back((into(rv) - location) / scale)
+        moved = original.with_graphs([new.get(graph, graph) for graph in original.graphs()])
+        self.unknowns = moved.free
+        """Each original unknown, as a graph of the new ones."""
+        self.blueprint = replace(moved, free={**moved.free, **inner})
+
+
+def _unless(mask: TensorVariable, location: Variable, scale: Variable) -> list[TensorVariable]:
+    return [pt.switch(mask, np.float64(0), location), pt.switch(mask, np.float64(1), scale)]
+
+
+def makes_funnel(blueprint: Blueprint, name: str) -> bool:
+    """Whether an unknown has a location and a scale, and the scale is unknown too."""
+    node, transform = blueprint.free[name].owner, blueprint.transforms[name]
+    suits = (
+        isinstance(transform, LogTransform)
+        if node.op.name == "lognormal"
+        else transform is None and node.op.name in _LOCATION_SCALE
+    )
+    return (
+        suits
+        and is_library_class(type(node.op))
+        and not set(blueprint.free.values()).isdisjoint(ancestors([node.inputs[-1]]))
+    )

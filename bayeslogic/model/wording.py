@@ -1,0 +1,123 @@
+"""Priors in words, with the parameters that their PyMC constructors take."""
+
+from pytensor.graph import Variable
+from pytensor.graph.traversal import ancestors
+from pytensor.tensor import TensorVariable
+from pytensor.tensor.elemwise import DimShuffle
+
+from bayeslogic.backend.program import Program
+from bayeslogic.model.blueprint import Blueprint
+from bayeslogic.model.laws import has_default_transform
+from bayeslogic.model.lifting import RANDOM
+
+# The names of an Op's parameters. "1/" marks one that is stored inverted, and "-" one to leave out.
+_PARAMETERS = {
+    "normal": "mu sigma",
+    "lognormal": "mu sigma",
+    "halfnormal": "- sigma",
+    "truncated_normal": "mu sigma lower upper",
+    "uniform": "lower upper",
+    "exponential": "1/lam",
+    "gamma": "alpha 1/beta",
+    "invgamma": "alpha beta",
+    "cauchy": "alpha beta",
+    "t": "nu mu sigma",
+    "reciprocal": "lower upper knee",
+    "bounded_lognormal": "lower upper median spread",
+    "categorical": "p",
+    "negative_binomial": "n p",
+    "triangular": "lower c upper",
+    "halfstudentt": "nu sigma",
+    "skewnormal": "mu sigma alpha",
+    "vonmises": "mu kappa",
+    "wald": "mu lam alpha",
+    "multivariate_normal": "mu cov",
+    "interpolated": "x_points pdf_points -",
+    "lkjcorr": "n eta",
+    "LKJCholeskyCov": "n eta sd_dist",
+    "ZeroSumNormal": "sigma -",
+    "RandomWalk": "init_dist innovation_dist steps",
+    "AR": "rho sigma init_dist steps",
+    "Censored": "dist lower upper",
+    "Mixture": "w comp_dists",
+}
+_LONGEST_LIST = 8
+
+
+class Wording:
+    def __init__(self, blueprint: Blueprint) -> None:
+        self._blueprint, self._program = blueprint, Program(blueprint.shared)
+        self._names = {rv: name for name, rv in {**blueprint.free, **blueprint.observed}.items()}
+        # Where a vector's elements have names of their own, each is owed its whole prior.
+        self._unabridged = set(
+            ancestors(rv for name, rv in blueprint.free.items() if self._has_named_elements(name))
+        )
+
+    def priors(self) -> dict[str, str]:
+        """The prior of each unknown, and the value of each Deterministic that is fixed."""
+        blueprint = self._blueprint
+        cuts = {name: set(ancestors([term])) for name, term in blueprint.constraints.items()}
+        words = {}
+        for name, rv in blueprint.free.items():
+            notes = [f"constraint {cut}" for cut, above in cuts.items() if rv in above]
+            if not has_default_transform(blueprint, name):
+                notes.append(getattr(blueprint.transforms[name], "name", "custom") + " transform")
+            words[name] = self._law(rv) + "".join(f", {note}" for note in notes)
+        for name, graph in blueprint.deterministics.items():
+            if not self._sources(graph):
+                words[name] = f"fixed at {self._argument(graph)}"
+        return words
+
+    def _has_named_elements(self, name: str) -> bool:
+        blueprint = self._blueprint
+        labels = [blueprint.coords.get(dim, ()) for dim in blueprint.dims.get(name, ()) if dim]
+        return any(len(each) and each[0] in blueprint.deterministics for each in labels)
+
+    def _law(self, rv: TensorVariable) -> str:
+        op, inputs = rv.owner.op, rv.owner.inputs
+        if base := getattr(op, "base_rv_op", None):
+            # A truncation takes the inputs of its distribution, and then its own bounds.
+            whole = self._law(base.make_node(*inputs[:-2]).outputs[-1])
+            lower, upper = map(self._argument, inputs[-2:])
+            return f"Truncated({whole}, lower={lower}, upper={upper})"
+        title = getattr(op, "_print_name", ["Unknown"])[0]
+        if title == "Unknown" or title.startswith("_"):
+            title = type(op).__name__.removesuffix("RV").lstrip("_")
+        if getattr(op, "extended_signature", "") is None:
+            parameters = [each for each in inputs if isinstance(each, TensorVariable)]
+        else:
+            parameters = op.dist_params(rv.owner)
+        labels = _PARAMETERS.get(op.name or title, "").split()
+        if len(labels) != len(parameters):
+            return f"{title}({', '.join(map(self._argument, parameters))})"
+        arguments = {
+            label.removeprefix("1/"): self._argument(1 / each if "/" in label else each)
+            for label, each in zip(labels, parameters, strict=True)
+            if label != "-"
+        }
+        if op.name == "reciprocal":
+            has_knee = arguments["knee"] != "0"
+            title = "Modified" * has_knee + title
+            arguments = {key: arguments[key] for key in ("knee" if has_knee else "lower", "upper")}
+        return f"{title}({', '.join(f'{key}={value}' for key, value in arguments.items())})"
+
+    def _sources(self, graph: Variable) -> list[Variable]:
+        above = ancestors([graph], blockers=self._names)
+        return [each for each in above if each.owner and isinstance(each.owner.op, RANDOM)]
+
+    def _argument(self, graph: TensorVariable) -> str:
+        while graph.owner and isinstance(graph.owner.op, DimShuffle):
+            graph = graph.owner.inputs[0]
+        if graph in self._names:
+            return self._names[graph]
+        if graph.owner and isinstance(graph.owner.op, RANDOM):
+            return self._law(graph)
+        if sources := self._sources(graph):
+            names = sorted({self._names[each] for each in sources if each in self._names})
+            return f"f({', '.join(names)})"
+        value = self._program.run([graph], {})[0][0][0]
+        if value.size == 1:
+            return f"{value.item():.7g}"
+        if value.ndim == 1 and (value.size <= _LONGEST_LIST or graph in self._unabridged):
+            return f"[{', '.join(f'{each:.7g}' for each in value)}]"
+        return f"<{' x '.join(map(str, value.shape))} values>"

@@ -1,0 +1,1 @@
+"""Adaptive quadrature in one or two dimensions. It knows nothing of PyMC."""

@@ -1,0 +1,182 @@
+"""Format version 1: a result as a JSON record and named groups of arrays, and back.
+
+A posterior has ArviZ's groups ``posterior``, ``sample_stats``, ``observed_data`` and
+``constant_data``, and beside them ``belief`` and ``spectra/<i>/{data,prediction}``, where alone the
+spectra are. A comparison has one posterior under each ``models/<i>/``, and a model average has its
+models' beliefs under ``parts/<i>/``.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from bayeslogic import data
+from bayeslogic.results import times
+from bayeslogic.results.angles import principal, recentred
+from bayeslogic.results.averaged import Mixture
+from bayeslogic.results.belief import Belief, Variable
+from bayeslogic.results.comparison import Comparison
+from bayeslogic.results.draws import Draws
+from bayeslogic.results.evidence import Evidence
+from bayeslogic.results.grid import Grid
+from bayeslogic.results.idata import group, other_groups
+from bayeslogic.results.peaks import Peaks
+from bayeslogic.results.posterior import Posterior
+from bayeslogic.results.scan import Scan
+from bayeslogic.results.spectra import StoredSpectrum
+from bayeslogic.results.tables import Tables
+
+type Result = Posterior | Evidence | Comparison | Peaks | Scan
+type Groups = dict[str, xr.Dataset]
+type _Record = dict[str, Any]
+
+_BELIEFS: dict[str, type[Belief]] = {Draws.kind: Draws, Tables.kind: Tables, Grid.kind: Grid}
+_POSTERIOR_FIELDS = ("method", "seed", "checks", "compression_error", "log_z", "withheld")
+
+
+def pack(result: Result, groups: Groups) -> _Record:
+    """The result's record. Its arrays are added to ``groups``."""
+    if isinstance(result, Peaks | Scan):
+        return {"type": type(result).__name__, "fields": result.pack(groups)}
+    if isinstance(result, Evidence):
+        return {"type": "Evidence", "fields": _fields(result)}
+    if isinstance(result, Posterior):
+        return {"type": "Posterior", **_pack_posterior(result, groups, "")}
+    models = [
+        {
+            "name": name,
+            "prior": result.prior[name],
+            "evidence": _fields(evidence),
+            # A model that the data rule out altogether has no posterior.
+            "posterior": _pack_posterior(result.posteriors[name], groups, f"models/{i}/")
+            if evidence.log_z > -np.inf
+            else None,
+        }
+        for i, (name, evidence) in enumerate(result.evidences.items())
+    ]
+    return {"type": "Comparison", "seed": result.seed, "models": models}
+
+
+def unpack(record: _Record, groups: Groups) -> Result:
+    """The inverse of ``pack``."""
+    if record["type"] in ("Peaks", "Scan"):
+        return (Peaks if record["type"] == "Peaks" else Scan).unpack(record["fields"], groups)
+    if record["type"] == "Evidence":
+        return Evidence(**record["fields"])
+    if record["type"] == "Posterior":
+        return _unpack_posterior(record, groups, "")
+    models = record["models"]
+    return Comparison(
+        {model["name"]: Evidence(**model["evidence"]) for model in models},
+        {model["name"]: model["prior"] for model in models},
+        {
+            model["name"]: _unpack_posterior(model["posterior"], groups, f"models/{i}/")
+            for i, model in enumerate(models)
+            if model["posterior"]
+        },
+        seed=record["seed"],
+    )
+
+
+def _pack_posterior(posterior: Posterior, groups: Groups, at: str) -> _Record:
+    groups |= {at + n: times.storable(each) for n, each in other_groups(posterior, {}).items()}
+    for i, spectrum in enumerate(posterior.spectra.values()):
+        groups[f"{at}spectra/{i}/data"] = spectrum.data.to_dataset()
+        groups[f"{at}spectra/{i}/prediction"] = spectrum.predict()
+    return {
+        "fields": _fields(posterior, _POSTERIOR_FIELDS),
+        **_pack_variables(posterior),
+        "spectra": list(posterior.spectra),
+        "pressed": {name: dict(each.pressed) for name, each in posterior.spectra.items()},
+        "best_fit": posterior.best_fit,
+        "belief": _pack_belief(posterior.belief, posterior.variables, groups, at),
+    }
+
+
+def _unpack_posterior(record: _Record, groups: Groups, at: str) -> Posterior:
+    variables = _unpack_variables(record, "variables")
+    spectra = {
+        name: StoredSpectrum(
+            data.from_dataset(groups[f"{at}spectra/{i}/data"]),
+            groups[f"{at}spectra/{i}/prediction"],
+            record.get("pressed", {}).get(name, {}),
+        )
+        for i, name in enumerate(record["spectra"])
+    }
+    stats, observed, constants = (
+        {str(name): array.values for name, array in groups.get(at + key, xr.Dataset()).items()}
+        for key in ("sample_stats", "observed_data", "constant_data")
+    )
+    return Posterior(
+        _unpack_belief(record["belief"], variables, groups, at),
+        variables,
+        sample_stats=stats,
+        observed=observed,
+        constants=constants,
+        data_variables=_unpack_variables(record, "data_variables"),
+        spectra=spectra,
+        best_fit=tuple(record["best_fit"]) if record.get("best_fit") else None,
+        **record["fields"],
+    )
+
+
+def _pack_variables(posterior: Posterior) -> _Record:
+    record: _Record = {"times": {}}
+    for key in ("variables", "data_variables"):
+        record[key] = {}
+        for name, variable in getattr(posterior, key).items():
+            coords = {dim: list(labels) for dim, labels in variable.coords.items()}
+            record[key][name] = _fields(variable) | {"coords": coords}
+            record["times"] |= {
+                d: times.kind_of(coords[d]) for d in coords.keys() - record["times"]
+            }
+    return record
+
+
+def _unpack_variables(record: _Record, key: str) -> dict[str, Variable]:
+    kinds, variables = record.get("times", {}), {}
+    for name, fields in record.get(key, {}).items():
+        coords = {
+            dim: times.from_text(labels, kinds[dim]) if kinds.get(dim) else labels
+            for dim, labels in fields["coords"].items()
+        }
+        tuples = {field: tuple(fields[field]) for field in ("shape", "dims", "states")}
+        variables[name] = Variable(**fields | tuples | {"coords": coords})
+    return variables
+
+
+def _pack_belief(
+    belief: Belief, variables: Mapping[str, Variable], groups: Groups, at: str
+) -> _Record:
+    groups[f"{at}posterior"] = times.storable(
+        group(recentred(belief, variables).draws(), variables)
+    )
+    if (rest := belief.to_dataset()).variables or rest.attrs:
+        groups[f"{at}belief"] = rest
+    parts = belief.parts if isinstance(belief, Mixture) else {}
+    return {
+        "kind": belief.kind,
+        "names": list(belief.draws()),
+        "parts": {i: _pack_belief(p, {}, groups, f"{at}parts/{i}/") for i, p in parts.items()},
+    }
+
+
+def _unpack_belief(
+    record: _Record, variables: Mapping[str, Variable], groups: Groups, at: str
+) -> Belief:
+    stored = groups[f"{at}posterior"]
+    draws = principal({name: stored[name].values for name in record["names"]}, variables)
+    rest = groups.get(f"{at}belief", xr.Dataset())
+    if record["kind"] != Mixture.kind:
+        return _BELIEFS[record["kind"]].from_dataset(rest, draws)
+    parts = {
+        int(i): _unpack_belief(p, {}, groups, f"{at}parts/{i}/") for i, p in record["parts"].items()
+    }
+    return Mixture.from_dataset(rest, draws, parts)
+
+
+def _fields(holder: object, names: Iterable[str] | None = None) -> _Record:
+    values = {name: getattr(holder, name) for name in names or vars(holder)}
+    return {name: dict(v) if isinstance(v, Mapping) else v for name, v in values.items()}
