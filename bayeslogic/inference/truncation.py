@@ -48,7 +48,7 @@ def lengthened(marginal: Marginal, draws: Mapping[str, np.ndarray]) -> Marginal:
             return needed
         doubled = {name: 2 * longest.reach[name] + 1 for name in short or longest.reach}
         try:
-            longest = Marginal(longest.original, longest.reach | doubled)
+            longest = Marginal(longest.original, {**longest.reach, **doubled})
         except TooLargeError:
             if not short:
                 return needed

@@ -35,7 +35,7 @@ def natural_terms(blueprint: Blueprint) -> dict[str, TensorVariable]:
     standard distributions takes a time proportional to its size.
     """
     named = {**blueprint.free, **blueprint.observed}
-    terms = {}
+    terms: dict[str, TensorVariable] = {}
     for name, rv in named.items():
         # Some read their parameters as constants, which only the slower way below provides.
         with suppress(AttributeError):
