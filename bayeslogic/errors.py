@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Collection, Iterable
+from typing import Any
 
 
 class BayesLogicError(Exception):
@@ -38,7 +39,7 @@ class ConvergenceError(BayesLogicError):
     ``partial`` holds the doubtful result, for diagnosis only, or None if there is none.
     """
 
-    def __init__(self, message: str, partial: object = None) -> None:
+    def __init__(self, message: str, partial: Any = None) -> None:
         super().__init__(message)
         self.partial = partial
 

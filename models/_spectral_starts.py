@@ -6,7 +6,7 @@ import numpy as np
 
 from bayeslogic.data import Events, Measurements
 from bayeslogic.models._spectral_priors import DEGREES
-from bayeslogic.spectrum.candidates import Bump, Profile, profile_of
+from bayeslogic.spectrum.candidates import Candidate, Profile, profile_of
 from bayeslogic.spectrum.noise import residuals, spread, typical_noise
 from bayeslogic.spectrum.spectrum import SpectrumData
 
@@ -32,15 +32,17 @@ def starts(
     if not is_needed and (not windows or isinstance(data, Events) or len(data) < _FINDABLE):
         return {}
     profile = profile_of(searched := detrended(data, background))
-    bumps = [profile.best_between(*window) for window in windows]
-    pairs = zip(bumps, windows, strict=True)
+    candidates = [profile.best_between(*window) for window in windows]
+    pairs = zip(candidates, windows, strict=True)
     if not (is_needed or any(b.sigmas > 5 and np.ptp(w) > _FINDABLE * b.width for b, w in pairs)):
         return {}
     for i, window in enumerate(windows if is_tall else ()):
-        bumps[i] = _overhanging(profile, window, bumps[i], bumps[:i] + bumps[i + 1 :])
+        candidates[i] = _overhanging(
+            profile, window, candidates[i], candidates[:i] + candidates[i + 1 :]
+        )
     values = _of_background(profile) if searched is data else {}
-    for number, bump in enumerate(bumps, 1):
-        own = {"yield": bump.size, "position": bump.position, "width": bump.width}
+    for number, candidate in enumerate(candidates, 1):
+        own = {"yield": candidate.size, "position": candidate.position, "width": candidate.width}
         values |= {f"peak{number}_{name}": value for name, value in own.items()}
     if isinstance(data, Measurements):
         values["noise"] = spread(data, DEGREES["cubic"]) / 3
@@ -55,15 +57,17 @@ def _is_tall(data: SpectrumData, background: str) -> bool:
 
 
 def _overhanging(
-    profile: Profile, window: tuple[float, float], own: Bump, others: list[Bump]
-) -> Bump:
-    """A stronger bump than ``own`` that reaches into the window and is no other peak's, if any."""
+    profile: Profile, window: tuple[float, float], own: Candidate, others: list[Candidate]
+) -> Candidate:
+    """A stronger candidate than ``own`` that reaches into the window and is no other peak's."""
     margin = (window[1] - window[0]) / 20
-    for bump in takewhile(lambda b: b.sigmas > own.sigmas, profile.bumps):
-        place = float(np.clip(bump.position, window[0] + margin, window[1] - margin))
-        is_free = all(abs(b.position - bump.position) > 2 * (b.width + bump.width) for b in others)
-        if is_free and abs(place - bump.position) < 3 * bump.width:
-            return bump._replace(position=place)
+    for candidate in takewhile(lambda b: b.sigmas > own.sigmas, profile.candidates):
+        place = float(np.clip(candidate.position, window[0] + margin, window[1] - margin))
+        is_free = all(
+            abs(b.position - candidate.position) > 2 * (b.width + candidate.width) for b in others
+        )
+        if is_free and abs(place - candidate.position) < 3 * candidate.width:
+            return candidate._replace(position=place)
     return own
 
 

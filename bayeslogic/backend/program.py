@@ -30,7 +30,7 @@ _PYTHON_CALL = 5000
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class Instruction:
     """One operation. A step without a node hands its input on."""
 
     node: Apply | None
@@ -82,14 +82,14 @@ class Program:
     ) -> None:
         self._avoided, self._may_loop = rules.INTRICATE if is_literal else (), may_loop
         self._constants: dict[Key, Any] = {k: _one_row(k, v) for k, v in constants.items()}
-        self._steps: dict[Key, Step] = {}
+        self._steps: dict[Key, Instruction] = {}
         self._last_asked: object = None
-        self._last_plan: list[Step] = []
+        self._last_plan: list[Instruction] = []
         self._widths: dict[tuple[Key, ...], int] = {}
 
-    def plan(self, wanted: Iterable[Key], known: Mapping[Key, object]) -> list[Step]:
+    def plan(self, wanted: Iterable[Key], known: Mapping[Key, object]) -> list[Instruction]:
         """The steps that lead from ``known`` to ``wanted``, in order."""
-        plan: dict[Step, None] = {}
+        plan: dict[Instruction, None] = {}
         pending = [(key, False) for key in wanted]
         while pending:
             key, is_ready = pending.pop()
@@ -153,7 +153,10 @@ class Program:
         )
 
     def trace(
-        self, plan: list[Step], given: Mapping[Key, np.ndarray], keep: Sequence[Key] | None = None
+        self,
+        plan: list[Instruction],
+        given: Mapping[Key, np.ndarray],
+        keep: Sequence[Key] | None = None,
     ) -> tuple[dict[Key, Any], list[Fault]]:
         """Follow a plan. If ``keep`` is given, other values are freed after their last use."""
         last = {} if keep is None else {key: step for step in plan for key in step.inputs}
@@ -198,7 +201,7 @@ class Program:
                     "Declare it with a name, not with .dist()."
                 )
 
-    def step(self, key: Key) -> Step | None:
+    def step(self, key: Key) -> Instruction | None:
         """The step that makes ``key``; None for a constant."""
         if key not in self._steps and (step := _step(key)):
             if isinstance(step.op, HasInnerGraph) and step.rule is None and not self._may_loop:
@@ -245,7 +248,7 @@ def _is(node: Apply | None, scalar: type) -> bool:
     return node is not None and isinstance(getattr(node.op, "scalar_op", None), scalar)
 
 
-def _step(key: Key) -> Step | None:
+def _step(key: Key) -> Instruction | None:
     *path, variable = key if isinstance(key, tuple) else (key,)
 
     def inside(nodes: Sequence[Apply], variables: Iterable[Variable]) -> tuple[Key, ...]:
@@ -256,16 +259,16 @@ def _step(key: Key) -> Step | None:
         if not path or isinstance(variable, Constant):
             return None
         outer = path[-1].inputs[list(path[-1].op.inner_inputs).index(variable)]
-        return Step(None, inside(path[:-1], [outer]), (key,), None)
+        return Instruction(None, inside(path[:-1], [outer]), (key,), None)
     if isinstance(node.op, TypeCastingOp):
-        return Step(None, inside(path, node.inputs), (key,), None)
+        return Instruction(None, inside(path, node.inputs), (key,), None)
     rule, inputs = rules.rule(node.op, node), node.inputs
     if rule is None and isinstance(node.op, OpFromGraph):
         inner = node.op.inner_outputs[node.outputs.index(variable)]
-        return Step(None, inside([*path, node], [inner]), (key,), None)
+        return Instruction(None, inside([*path, node], [inner]), (key,), None)
     if isinstance(node.op, CheckAndRaise):
         inputs = [inputs[0], *(part for each in inputs[1:] for part in _conditions(each))]
-    return Step(node, inside(path, inputs), inside(path, node.outputs), rule)
+    return Instruction(node, inside(path, inputs), inside(path, node.outputs), rule)
 
 
 def _conditions(condition: Variable) -> list[Variable]:
@@ -276,7 +279,9 @@ def _conditions(condition: Variable) -> list[Variable]:
     return [condition]
 
 
-def _apply(step: Step, inputs: list[Any], faults: list[Fault], is_literal: bool) -> list[Any]:
+def _apply(
+    step: Instruction, inputs: list[Any], faults: list[Fault], is_literal: bool
+) -> list[Any]:
     op, node = step.op, step.node
     if node is None:
         return inputs

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from bayeslogic.data.arrays import Array, finite_vector, first_mismatch, frozen, require, vector
 from bayeslogic.data.base import Data
 from bayeslogic.data.ranges import Ranges, describe, narrow, resolve, within
-from bayeslogic.data.stream import Census, DaskSource, Source, Stream, checksum
+from bayeslogic.data.stream import ChunkSource, DaskSource, Overview, Stream, checksum
 from bayeslogic.errors import DataError
 
 NO_WEIGHTS = (
@@ -97,7 +97,7 @@ class Events(Data):
     @classmethod
     def streamed(
         cls,
-        source: Source,
+        source: ChunkSource,
         range: Ranges | None,
         exclude: Ranges | None,
         label: str,
@@ -106,13 +106,13 @@ class Events(Data):
     ) -> Self:
         """Events that stay in ``source``."""
         stream = Stream.over(source, None) if range is None else None
-        span = (stream.census.low, stream.census.high) if stream else (0, 0)
+        span = (stream.overview.low, stream.overview.high) if stream else (0, 0)
         intervals = resolve(range, exclude, span)
         if stream is None or exclude is not None:
             stream = Stream.over(source, intervals)
         events = cls.__new__(cls)
         events.step = _checked_step(step)
-        events.lowest, events.highest = float(stream.census.low), float(stream.census.high)
+        events.lowest, events.highest = float(stream.overview.low), float(stream.overview.high)
         Data.__init__(events, intervals, label, unit, stream.dropped)
         events._stream, events._range_is_stated = stream, range is not None or exclude is not None
         return events
@@ -138,7 +138,7 @@ class Events(Data):
     @property
     def sample(self) -> Array:
         """Values from all through the events: all of them, unless they are streamed."""
-        return self._stream.census.sample if self._stream else self.values
+        return self._stream.overview.sample if self._stream else self.values
 
     def total[T](self, work: Callable[[Array], T]) -> T:
         """``work`` of all the values. If they are streamed, its results for parts are added."""
@@ -204,7 +204,9 @@ class Events(Data):
         events = super().from_dataset(dataset)
         if "streamed" in dataset.attrs:
             count, check = vars(events).pop("streamed"), int(vars(events).pop("checksum"), 16)
-            events._stream = Stream(None, events.intervals, Census(), count, events.dropped, check)
+            events._stream = Stream(
+                None, events.intervals, Overview(), count, events.dropped, check
+            )
         return events
 
 

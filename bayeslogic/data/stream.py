@@ -24,7 +24,7 @@ _SAMPLE = 4096
 _ADDED_AT_ONCE = 8
 
 
-class Source(Protocol):
+class ChunkSource(Protocol):
     def total(self, work: Work) -> Any:
         """The sum of ``work`` over all chunks, always in the same order."""
 
@@ -44,7 +44,7 @@ def checksum(values: Array) -> int:
 
 
 @dataclass(frozen=True)
-class Census:
+class Overview:
     """What the first pass learns. ``sample`` holds about one event in ``stride``."""
 
     low: float = np.inf
@@ -53,21 +53,21 @@ class Census:
     stride: int = 1
 
     @classmethod
-    def of(cls, values: Array) -> "Census":
+    def of(cls, values: Array) -> "Overview":
         stride = 1 << (len(values) // _SAMPLE).bit_length()
         low, high = values.min(initial=np.inf), values.max(initial=-np.inf)
         return cls(low, high, values[::stride].copy(), stride)
 
-    def __add__(self, other: "Census") -> "Census":
+    def __add__(self, other: "Overview") -> "Overview":
         stride = max(self.stride, other.stride)
         sample = np.concatenate([each.sample[:: stride // each.stride] for each in (self, other)])
         step = 1 if len(sample) < _SAMPLE else 2
         low, high = min(self.low, other.low), max(self.high, other.high)
-        return Census(low, high, sample[::step], stride * step)
+        return Overview(low, high, sample[::step], stride * step)
 
 
 @dataclass(frozen=True)
-class _Tally:
+class _Pass:
     """A pass's result, and which events it saw."""
 
     result: Any
@@ -76,36 +76,36 @@ class _Tally:
     checksum: int
 
     @classmethod
-    def of(cls, work: Work, intervals: Array | None, values: Array) -> "_Tally":
+    def of(cls, work: Work, intervals: Array | None, values: Array) -> "_Pass":
         kept = values
         if intervals is not None and not (inside := within(intervals, values, values)).all():
             kept = values[inside]
         kept = np.ascontiguousarray(kept)
         return cls(work(kept), len(kept), len(values) - len(kept), checksum(kept))
 
-    def __add__(self, other: "_Tally") -> "_Tally":
+    def __add__(self, other: "_Pass") -> "_Pass":
         counts = self.count + other.count, self.dropped + other.dropped
-        return _Tally(self.result + other.result, *counts, (self.checksum + other.checksum) % 2**64)
+        return _Pass(self.result + other.result, *counts, (self.checksum + other.checksum) % 2**64)
 
 
 @dataclass(frozen=True)
 class Stream:
     """The events of ``source`` that lie in ``intervals``. A loaded result has no source."""
 
-    source: Source | None
+    source: ChunkSource | None
     intervals: Array | None
-    census: Census
+    overview: Overview
     count: int
     dropped: int
     checksum: int
 
     @classmethod
-    def over(cls, source: Source, intervals: Array | None) -> "Stream":
+    def over(cls, source: ChunkSource, intervals: Array | None) -> "Stream":
         """After one pass, which also checks every value."""
-        seen = _passed(source, intervals, Census.of)
+        seen = _passed(source, intervals, Overview.of)
         return cls(source, intervals, seen.result, seen.count, seen.dropped, seen.checksum)
 
-    def reachable(self) -> Source:
+    def reachable(self) -> ChunkSource:
         if self.source is None:
             raise DataError(
                 "This needs the events, but they were streamed, and a saved result does not hold "
@@ -125,10 +125,10 @@ class Stream:
         return seen.result
 
 
-def _passed(source: Source, intervals: Array | None, work: Work) -> _Tally:
+def _passed(source: ChunkSource, intervals: Array | None, work: Work) -> _Pass:
     with progress.shown():
         progress.report(STAGE)
-        return source.total(partial(_Tally.of, work, intervals))
+        return source.total(partial(_Pass.of, work, intervals))
 
 
 @dataclass(frozen=True)

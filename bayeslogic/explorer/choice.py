@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import pymc as pm
 from pytensor.tensor import TensorVariable
 
-from bayeslogic.explorer.peak import EVERYWHERE, Interval, Peak, Where
+from bayeslogic.explorer.peak import EVERYWHERE, ChosenPeak, Interval, Where
 from bayeslogic.explorer.priors import Prior
 from bayeslogic.models.spectral_fit import SHAPES, spectral_fit
 from bayeslogic.spectrum.spectrum import SpectrumData
@@ -23,7 +23,7 @@ WIDTHS = ("width", "fwhm")
 class Choice:
     """``others`` holds the priors that belong to no peak."""
 
-    peaks: tuple[Peak, ...] = ()
+    peaks: tuple[ChosenPeak, ...] = ()
     shape: str = "gaussian"
     background: str = "exponential"
     others: Mapping[str, Prior] = field(default_factory=dict)

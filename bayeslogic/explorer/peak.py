@@ -16,7 +16,7 @@ EVERYWHERE = (-math.inf, math.inf)
 
 
 @dataclass(frozen=True)
-class Peak:
+class ChosenPeak:
     """A rough position or an interval. Its priors stay with it when the peaks are renumbered.
 
     Attributes
@@ -44,7 +44,7 @@ class Peak:
             return self.where[0] < range[1] and self.where[1] > range[0]
         return range[0] <= self.where <= range[1]
 
-    def seen_in(self, range: Interval, others: Iterable["Peak"] = ()) -> "Peak":
+    def seen_in(self, range: Interval, others: Iterable["ChosenPeak"] = ()) -> "ChosenPeak":
         """With its bounds narrowed to suit a range, and clear of the ``others`` that it hides."""
         if isinstance(self.where, tuple) or not self.lies_in(range):
             return self

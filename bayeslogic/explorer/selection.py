@@ -66,21 +66,21 @@ class Selection:
         return events
 
     def merged(self, windows: Sequence[Interval]) -> SpectrumData:
-        """The sketch; if it has very many bins, with them merged away from each window's bump."""
+        """The sketch; if it has very many bins, with them merged away from each window's peak."""
         data = self.sketch
         if not isinstance(data, Counts) or len(data) <= MANY_BINS:
             return data
         edges = data.edges
         is_kept = np.isin(edges, data.intervals)
         is_kept[:: len(edges) // USUAL_BINS] = True
-        for bump in (profile_of(data).best_between(*window) for window in windows):
-            near = np.flatnonzero(abs(edges - bump.position) < _REACH * bump.width)
+        for candidate in (profile_of(data).best_between(*window) for window in windows):
+            near = np.flatnonzero(abs(edges - candidate.position) < _REACH * candidate.width)
             is_kept[near[:: 1 + len(near) // _BINS_A_PEAK]] = True
         below = np.append(0, data.counts.cumsum())[np.searchsorted(data.lower, edges[is_kept])]
         return Counts(np.diff(below), edges[is_kept], data.intervals)
 
 
-class Source:
+class DataOrigin:
     """Data or their file, with the ``lines`` of a script that bind ``name`` and check it."""
 
     def __init__(

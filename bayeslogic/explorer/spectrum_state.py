@@ -13,9 +13,9 @@ import numpy as np
 from bayeslogic.errors import InputError, named_choice, unknown_name
 from bayeslogic.explorer import script
 from bayeslogic.explorer.choice import Choice
-from bayeslogic.explorer.peak import Interval, Peak, Where
+from bayeslogic.explorer.peak import ChosenPeak, Interval, Where
 from bayeslogic.explorer.priors import Prior
-from bayeslogic.explorer.selection import Source
+from bayeslogic.explorer.selection import DataOrigin
 from bayeslogic.explorer.settings import Pin, Settings
 from bayeslogic.explorer.state import Shown, Snapshot, State, Step, Weighed, outcome
 from bayeslogic.inference.compare import comparison
@@ -54,7 +54,7 @@ class SpectrumState(State[Settings]):
         variables: Mapping[str, object] | None = None,
         **reading: Any,
     ) -> None:
-        self._source = Source(subject, reading, variables or {})
+        self._source = DataOrigin(subject, reading, variables or {})
         selection = self._source.select(range)
         kinds = (
             named_choice("shape", shape, SHAPES),
@@ -259,11 +259,11 @@ class SpectrumState(State[Settings]):
         return found
 
     @property
-    def _peaks(self) -> list[Peak]:
+    def _peaks(self) -> list[ChosenPeak]:
         """Those in the range, with all the priors that they remember."""
         return _peaks_in(self.settings.chosen, self.settings.sketch.range)
 
-    def _put(self, peaks: Sequence[Peak], **changes: Any) -> None:
+    def _put(self, peaks: Sequence[ChosenPeak], **changes: Any) -> None:
         """Replace the peaks in the range, and go on remembering those outside."""
         span = self.settings.sketch.range
         outside = _peaks_in(self.settings.chosen, span, False)
@@ -306,11 +306,11 @@ def _check_parameter(name: str, settings: Settings) -> None:
         raise unknown_name("parameter", name, settings.parameters)
 
 
-def _peaks_in(choice: Choice, range: Interval, is_inside: bool = True) -> list[Peak]:
+def _peaks_in(choice: Choice, range: Interval, is_inside: bool = True) -> list[ChosenPeak]:
     return [peak for peak in choice.peaks if peak.lies_in(range) == is_inside]
 
 
-def _placed(peaks: Sequence[Where], range: Interval) -> list[Peak]:
+def _placed(peaks: Sequence[Where], range: Interval) -> list[ChosenPeak]:
     peak_windows(peaks, range)
     ends = [np.ravel(peak).astype(float).tolist() for peak in peaks]
-    return [Peak((x[0], x[1]) if len(x) > 1 else x[0], home=range) for x in ends]
+    return [ChosenPeak((x[0], x[1]) if len(x) > 1 else x[0], home=range) for x in ends]

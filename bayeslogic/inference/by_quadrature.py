@@ -21,7 +21,7 @@ from bayeslogic.model.coordinates import log_jacobians, one_turn
 from bayeslogic.model.forward import Forward
 from bayeslogic.model.laws import has_normalised_law
 from bayeslogic.model.reference import Reference, added, with_faults
-from bayeslogic.quadrature.adaptive import Improper, Integral, Unresolved, quadrature
+from bayeslogic.quadrature.adaptive import Improper, MeshIntegral, Unresolved, quadrature
 from bayeslogic.quadrature.lobatto import ORDER
 from bayeslogic.results.grid import Grid
 from bayeslogic.spectrum.spectrum import spectra_of, streamed_spectra
@@ -31,7 +31,7 @@ _MOST_WORK = 2e9
 _MOST_POINTS = 3_000_000
 _TRIAL = 300_000
 _MOST_STORED = 30_000_000
-_MOST_SHEETS = 512
+_MOST_STATES = 512
 _DRAWN_CELLS = 256
 _MOST_SPECTRUM_TERMS = 5e6
 """Events or bins, times points: as long as it takes to sample a spectrum."""
@@ -44,7 +44,7 @@ _MOST_ELEMENTS = {1: 100, 2: 12}
 def attempt(blueprint: Blueprint, seed: int, precision: float = 0.01) -> Solution | None:
     """``integrate``, if that is likely to be quicker than sampling, and then succeeds."""
     continuous = [rv for name, rv in blueprint.free.items() if name not in blueprint.discrete]
-    if len(continuous) not in _USUAL_POINTS or len(blueprint.discrete) > math.log2(_MOST_SHEETS):
+    if len(continuous) not in _USUAL_POINTS or len(blueprint.discrete) > math.log2(_MOST_STATES):
         return None
     length = sum(len(each.data) for each in spectra_of(blueprint).values())
     allowed = _MOST_SPECTRUM_TERMS * max(1.0, min((0.005 / precision) ** 2, 100))
@@ -52,7 +52,7 @@ def attempt(blueprint: Blueprint, seed: int, precision: float = 0.01) -> Solutio
         return None
     try:
         problem = _Problem(blueprint)
-        needed = 2 * problem.sheets * _USUAL_POINTS[problem.ndim]
+        needed = 2 * problem.n_states * _USUAL_POINTS[problem.ndim]
         if needed <= problem.budget and problem.elements <= _MOST_ELEMENTS[problem.ndim]:
             return _solved(problem, seed, precision)
     except Improper:
@@ -92,22 +92,24 @@ def _solved(problem: "_Problem", seed: int, precision: float) -> Solution:
     return Solution(belief, "quadrature", found.log_total, found.error)
 
 
-def _integral(problem: "_Problem", axes: "_Axes", precision: float) -> Integral:
+def _integral(problem: "_Problem", axes: "_Axes", precision: float) -> MeshIntegral:
     """Short tries first, which may show a thin ridge that the coordinates can follow."""
-    first = problem.sheets * math.prod((len(each) - 1) * ORDER for each in axes.edges)
+    first = problem.n_states * math.prod((len(each) - 1) * ORDER for each in axes.edges)
     for _ in range(3 if problem.ndim == 2 and problem.budget > 2 * (first + _TRIAL) else 0):
         try:
-            return quadrature(axes.integrand, axes.edges, problem.sheets, first + _TRIAL, precision)
+            return quadrature(
+                axes.integrand, axes.edges, problem.n_states, first + _TRIAL, precision
+            )
         except Unresolved as failure:
             if not axes.follow_ridge(failure.tops):
                 break
     if first > problem.budget:
         raise TooLargeError("The model is too costly for quadrature. Use method='auto'.")
-    return quadrature(axes.integrand, axes.edges, problem.sheets, problem.budget, precision)
+    return quadrature(axes.integrand, axes.edges, problem.n_states, problem.budget, precision)
 
 
-def _check(problem: "_Problem", reference: Reference, axes: "_Axes", found: Integral) -> None:
-    rng, sheets = np.random.default_rng(0), np.arange(problem.sheets)
+def _check(problem: "_Problem", reference: Reference, axes: "_Axes", found: MeshIntegral) -> None:
+    rng, listed = np.random.default_rng(0), np.arange(problem.n_states)
     with np.errstate(divide="ignore"):
         cells = resample(np.log(found.shares), _DRAWN_CELLS, rng)
     tops = axes.points(found.tops)
@@ -115,11 +117,11 @@ def _check(problem: "_Problem", reference: Reference, axes: "_Axes", found: Inte
     if problem.has_borders:
         # A state in which the density is always undefined has no cells to start from.
         some = tops[cells[:: _DRAWN_CELLS // 4]]
-        every = some.repeat(len(sheets), axis=0), np.tile(sheets, len(some))
+        every = some.repeat(len(listed), axis=0), np.tile(listed, len(some))
         if (is_void := ~np.isfinite(logs := problem(*every)[0])).any():
             values = problem.unknowns(*(each[is_void] for each in every))[0]
             fidelity.check_defined(reference, values, bool(np.isnan(logs).any()))
-        own = found.mesh.sheet[cells]
+        own = found.mesh.state[cells]
         fidelity.check_borders(
             reference,
             tops[cells],
@@ -131,7 +133,7 @@ def _check(problem: "_Problem", reference: Reference, axes: "_Axes", found: Inte
     cells = np.concatenate([typical, tops.argmin(axis=0), tops.argmax(axis=0)])
     prior = axes.prior_draws[: fidelity.PRIOR_PROBES]
     points = np.vstack([tops[cells], prior])
-    states = np.append(found.mesh.sheet[cells], rng.choice(sheets, len(prior)))
+    states = np.append(found.mesh.state[cells], rng.choice(listed, len(prior)))
     values, log_jacobian = problem.unknowns(points, states)
     ours = problem(points, states)[0] - log_jacobian
     fidelity.check_agreement(reference, values, ours, "quadrature")
@@ -146,12 +148,12 @@ class _Problem:
         self.transforms = {name: one_turn(each) for name, each in blueprint.transforms.items()}
         self.shapes = {k: self._shape(k) for k in blueprint.free if k not in blueprint.discrete}
         self.ndim = sum(map(math.prod, self.shapes.values()))
-        self.sheets = math.prod(self.tabulation.sites.sizes)
-        if self.ndim not in _USUAL_POINTS or self.sheets > _MOST_SHEETS:
+        self.n_states = math.prod(self.tabulation.scalars.sizes)
+        if self.ndim not in _USUAL_POINTS or self.n_states > _MOST_STATES:
             raise TooLargeError(
-                f"Quadrature takes one or two continuous unknowns and at most {_MOST_SHEETS} "
-                f"discrete states, but the model has {self.ndim} and {min(self.sheets, 10**9):,}"
-                f"{' or more' * (self.sheets > 10**9)}. Use method='auto'."
+                f"Quadrature takes one or two continuous unknowns and at most {_MOST_STATES} "
+                f"discrete states, but the model has {self.ndim} and {min(self.n_states, 10**9):,}"
+                f"{' or more' * (self.n_states > 10**9)}. Use method='auto'."
             )
         self._inputs = {
             name: pt.tensor(shape=self.shapes[name]) if name in self.shapes else rv.type()
@@ -167,9 +169,9 @@ class _Problem:
         self._unknowns = [jacobian, *values[: len(blueprint.free)]]
         self.has_borders = False
         """Whether the density has been found to be zero or NaN anywhere."""
-        sites = range(len(self.tabulation.sites.sizes))
-        digits = np.indices(self.tabulation.sites.sizes).reshape(len(sites), self.sheets)
-        self._discrete = self.tabulation.discrete_values(dict(zip(sites, digits, strict=True)))
+        scalars = range(len(self.tabulation.scalars.sizes))
+        digits = np.indices(self.tabulation.scalars.sizes).reshape(len(scalars), self.n_states)
+        self._discrete = self.tabulation.discrete_values(dict(zip(scalars, digits, strict=True)))
         origin = self._given(np.zeros((2, self.ndim)), np.zeros(2, int))
         self.like = dict(zip(named, self.program.rows(values, origin)[0], strict=True))
         self.elements = sum(value[0].size for value in self.like.values())
@@ -181,27 +183,27 @@ class _Problem:
         graph = rv if transform is None else transform.forward(rv, *rv.owner.inputs)
         return self.program.run([graph], self.tabulation.dependence.roots)[0][0].shape[1:]
 
-    def _given(self, points: np.ndarray, sheets: np.ndarray) -> dict:
+    def _given(self, points: np.ndarray, states: np.ndarray) -> dict:
         columns = np.split(points, np.cumsum([math.prod(s) for s in self.shapes.values()]), axis=1)
         values = {
             k: c.reshape(-1, *s) for (k, s), c in zip(self.shapes.items(), columns, strict=False)
         }
         values |= {
-            k: self._discrete[self.blueprint.free[k]][sheets] for k in self.blueprint.discrete
+            k: self._discrete[self.blueprint.free[k]][states] for k in self.blueprint.discrete
         }
         return {self._inputs[name]: value for name, value in values.items()}
 
-    def __call__(self, points: np.ndarray, sheets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(self, points: np.ndarray, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The log density and the elements of all variables, unknowns first."""
-        results, faults = self.program.rows(self._outputs, self._given(points, sheets))
+        results, faults = self.program.rows(self._outputs, self._given(points, states))
         flat = [each.reshape(len(points), -1) for each in results]
         logs = with_faults(added(np.hstack(flat[: self._terms])), faults)
         self.has_borders |= not np.isfinite(logs).all()
         return logs, np.hstack(flat[self._terms :], dtype=float)
 
-    def unknowns(self, points: np.ndarray, sheets: np.ndarray) -> tuple[dict, np.ndarray]:
+    def unknowns(self, points: np.ndarray, states: np.ndarray) -> tuple[dict, np.ndarray]:
         """The value of each unknown, and the log Jacobian that the density includes."""
-        jacobian, *values = self.program.rows(self._unknowns, self._given(points, sheets))[0]
+        jacobian, *values = self.program.rows(self._unknowns, self._given(points, states))[0]
         return dict(zip(self.blueprint.free, values, strict=True)), jacobian
 
 
@@ -227,8 +229,8 @@ class _Axes:
             self._edges(axis, 1e13 if is_proper else 1e40) for axis in range(problem.ndim)
         ]
 
-    def integrand(self, w: np.ndarray, sheets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        logs, values = self._problem(self.points(w), sheets)
+    def integrand(self, w: np.ndarray, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        logs, values = self._problem(self.points(w), states)
         if (logs == np.inf).any():
             raise ConvergenceError(
                 "The density is infinite at some points, so quadrature cannot integrate it. Keep "
@@ -268,7 +270,7 @@ class _Axes:
         """The first mesh: as fine over the bulk of the prior as a tenth of the budget allows."""
         problem = self._problem
         low, high = (self._end(axis, sign, reach) for sign in (-1, 1))
-        affordable = (problem.budget / 10 / problem.sheets) ** (1 / problem.ndim) / ORDER
+        affordable = (problem.budget / 10 / problem.n_states) ** (1 / problem.ndim) / ORDER
         count = int(np.clip(affordable, 4, 512 if problem.ndim == 1 else 12))
         outer = np.array([3, *range(6, 100, 6)])
         edges = np.concatenate([-outer[::-1], 1.8 / count * np.arange(-count, count + 1, 2), outer])

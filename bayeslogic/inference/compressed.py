@@ -14,11 +14,11 @@ from bayeslogic.spectrum.compression import (
     FEWEST_EVENTS,
     CellCompression,
     Compression,
-    Filling,
+    InputValues,
     PointCompression,
 )
 from bayeslogic.spectrum.graphs import PEAKS
-from bayeslogic.spectrum.likelihood import BinSlots, CellSlots, EventSlots
+from bayeslogic.spectrum.likelihood import BinInputs, CellInputs, EventInputs
 from bayeslogic.spectrum.rounding import cells_of
 from bayeslogic.spectrum.spectrum import spectra_of
 
@@ -37,27 +37,27 @@ def compressions_of(blueprint: Blueprint) -> Compressions:
     """One for each spectrum that is long enough to gain by it."""
     found: dict[str, Compression | BinCompression] = {}
     for name, spectrum in spectra_of(blueprint).items():
-        match spectrum.data, spectrum.slots:
-            case Events() as data, EventSlots() as slots:
+        match spectrum.data, spectrum.inputs:
+            case Events() as data, EventInputs() as inputs:
                 if len(data) > FEWEST_EVENTS or data.is_streamed:
-                    found[name] = PointCompression(data, slots, spectrum.intensity.breaks)
-            case Events() as data, CellSlots() as slots:
+                    found[name] = PointCompression(data, inputs, spectrum.intensity.breaks)
+            case Events() as data, CellInputs() as inputs:
                 if (cells := cells_of(data)) and len(cells.counts) > FEWEST_EVENTS:
-                    found[name] = CellCompression(data, cells, slots, spectrum.intensity.breaks)
-            case Counts() as data, BinSlots() as slots if len(data) > FEWEST_BINS:
-                found[name] = BinCompression(data, slots)
+                    found[name] = CellCompression(data, cells, inputs, spectrum.intensity.breaks)
+            case Counts() as data, BinInputs() as inputs if len(data) > FEWEST_BINS:
+                found[name] = BinCompression(data, inputs)
     return found
 
 
-def merged(fillings: Iterable[Filling]) -> Filling:
-    return {slot: values for filling in fillings for slot, values in filling.items()}
+def merged(parts: Iterable[InputValues]) -> InputValues:
+    return {shared: values for part in parts for shared, values in part.items()}
 
 
 def peaks(density: Density, spectrum: str, points: np.ndarray) -> np.ndarray:
     """(yield, position, width), by point and by peak; none for a spectrum with many peaks."""
-    if PEAKS + spectrum not in density.gauges:
+    if PEAKS + spectrum not in density.auxiliaries:
         return np.empty((len(points), 0, 3))
-    return density.gauge(PEAKS + spectrum, points).reshape(len(points), -1, 3)
+    return density.auxiliary(PEAKS + spectrum, points).reshape(len(points), -1, 3)
 
 
 class Compressed:
@@ -132,9 +132,9 @@ class Compressed:
             self._outdate()
 
     def _refine(self, worst_first: np.ndarray) -> bool:
-        def logs_with(name: str, filling: Filling, length: int) -> np.ndarray:
+        def logs_with(name: str, input_values: InputValues, length: int) -> np.ndarray:
             some = worst_first[: max(_PROBED_NUMBERS // length, 4)]
-            return self.exact.with_data(filling).gauge(name, some)
+            return self.exact.with_data(input_values).auxiliary(name, some)
 
         tolerance, pairs = (
             _WORKING_TOLERANCE / 4 / len(self.compressions),

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from bayeslogic.discrete.elimination import Elimination, Table
+from bayeslogic.discrete.elimination import Elimination, Factor
 from bayeslogic.errors import ContradictionError, ModelError, TooLargeError
 from bayeslogic.inference import fidelity
 from bayeslogic.inference.solution import Solution
@@ -25,7 +25,7 @@ _NEGLIGIBLE = 1e-16
 _FURTHEST = 2**22
 _CANDIDATES = 256
 
-type Factors = Mapping[str, list[Table]]
+type Factors = Mapping[str, list[Factor]]
 
 
 def eliminate(blueprint: Blueprint, seed: int) -> Solution:
@@ -65,26 +65,26 @@ class _Network:
     def __init__(self, blueprint: Blueprint, terms: Mapping, reach: Mapping[str, int]) -> None:
         self.blueprint = blueprint
         self.tabulation = tabulation = Tabulation(blueprint, reach)
-        self.sites = tabulation.sites
+        self.scalars = tabulation.scalars
         self._derived = stable_terms(blueprint, blueprint.deterministics)
         graphs = {**terms, **self._derived}
         tabulation.program.check_determined(graphs.items(), tabulation.dependence.roots)
         factors = {name: tabulation.factors(name, term) for name, term in terms.items()}
         undefined = [
-            Violation(name, "the log density must be a number, or -inf", Table(t.scope, ~valid))
+            Violation(name, "the log density must be a number, or -inf", Factor(t.scope, ~valid))
             for name, tables in factors.items()
             for t in tables
             if not (valid := t.values < np.inf).all()
         ]
         self.factors = {
-            name: [Table(t.scope, np.where(t.values < np.inf, t.values, -np.inf)) for t in tables]
+            name: [Factor(t.scope, np.where(t.values < np.inf, t.values, -np.inf)) for t in tables]
             for name, tables in factors.items()
         }
         check_reachable(tabulation, self.factors, [*tabulation.violations, *undefined])
         self.posterior = self._given(list(terms))
 
     def _given(self, names: Sequence[str]) -> Elimination:
-        return self.sites.eliminate([table for name in names for table in self.factors[name]])
+        return self.scalars.eliminate([table for name in names for table in self.factors[name]])
 
     def cut_short(self, reach: Mapping[str, int]) -> list[str]:
         """The unbounded unknowns whose listed states may leave out probability."""
@@ -107,9 +107,9 @@ class _Network:
         return any(each.term in self.blueprint.free for each in self.tabulation.violations)
 
     def _at_edge(self, name: str, reach: int, distribution: Elimination) -> bool:
-        for site in self.tabulation.sites_of(self.blueprint.free[name]).ravel().tolist():
-            outer = abs(self.tabulation.values[site]) > 0.75 * reach
-            if np.exp(distribution.log_marginal((site,))[outer]).sum() > _NEGLIGIBLE:
+        for scalar in self.tabulation.scalars_of(self.blueprint.free[name]).ravel().tolist():
+            outer = abs(self.tabulation.values[scalar]) > 0.75 * reach
+            if np.exp(distribution.log_marginal((scalar,))[outer]).sum() > _NEGLIGIBLE:
                 return True
         return False
 
@@ -146,9 +146,9 @@ class _Network:
         if not free:
             return
         tables = [table for tables in self.factors.values() for table in tables]
-        prior = self.sites.draw(self._given(list(free)), fidelity.PRIOR_PROBES, rng)
-        drawn = self.sites.draw(self.posterior, _CANDIDATES, rng)
-        states = {site: np.concatenate([drawn[site], prior[site]]) for site in drawn}
+        prior = self.scalars.draw(self._given(list(free)), fidelity.PRIOR_PROBES, rng)
+        drawn = self.scalars.draw(self.posterior, _CANDIDATES, rng)
+        states = {scalar: np.concatenate([drawn[scalar], prior[scalar]]) for scalar in drawn}
         logs = sum((table.at(states) for table in tables), np.zeros(_CANDIDATES + len(prior[0])))
         chosen = fidelity.probes(np.empty((_CANDIDATES, 0)), logs[:_CANDIDATES])
         rows = np.append(chosen, np.arange(_CANDIDATES, len(logs)))
@@ -160,7 +160,7 @@ class _Network:
         """The posterior, with a table for every element that can have one."""
         values, free = self.tabulation.values, self.blueprint.free
         columns = {
-            name: [Table((s,), values[s]) for s in self.tabulation.sites_of(rv).ravel().tolist()]
+            name: [Factor((s,), values[s]) for s in self.tabulation.scalars_of(rv).ravel().tolist()]
             for name, rv in free.items()
         }
         factors = [table for tables in self.factors.values() for table in tables]
@@ -168,13 +168,13 @@ class _Network:
         for name, graph in self._derived.items():
             with suppress(TooLargeError):
                 tables = self.tabulation.elements(name, graph)
-                if any(t.scope[1:] or self.sites.definitions.keys() & t.scope for t in tables):
-                    self.sites.eliminate(factors, {table.scope for table in tables})
+                if any(t.scope[1:] or self.scalars.definitions.keys() & t.scope for t in tables):
+                    self.scalars.eliminate(factors, {table.scope for table in tables})
                 columns[name] = tables
         check_reachable(self.tabulation, self.factors, self.tabulation.violations)
         draws = shown(self._draws(columns, rng))
         columns = {name: tables for name, tables in columns.items() if name in draws}
-        return Tables(self.sites, factors, columns, draws, self.posterior)
+        return Tables(self.scalars, factors, columns, draws, self.posterior)
 
     def _draws(self, columns: Factors, rng: np.random.Generator) -> dict[str, np.ndarray]:
         graphs = {**self.blueprint.free, **self._derived}
@@ -184,7 +184,7 @@ class _Network:
         numbers = CHAINS * sum(map(math.prod, shapes.values()))
         length = int(np.clip(_MOST_DRAWN // numbers, DRAWS, 100 * DRAWS)) if untabled else DRAWS
         n = CHAINS * length
-        states = self.sites.draw(self.posterior, n, rng)
+        states = self.scalars.draw(self.posterior, n, rng)
         drawn = {
             name: np.array([np.broadcast_to(t.at(states), n) for t in tables]).T.reshape(
                 n, *shapes[name]

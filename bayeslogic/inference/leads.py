@@ -1,4 +1,4 @@
-"""Starting points that put a spectrum's peaks on the narrow bumps in its data."""
+"""Starting points that put a spectrum's peaks on the narrow candidates in its data."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,23 +8,23 @@ import numpy as np
 from bayeslogic.engines.modes import Survey
 from bayeslogic.inference.compressed import peaks
 from bayeslogic.inference.target import Target
-from bayeslogic.spectrum.narrow_candidates import needles
+from bayeslogic.spectrum.narrow_candidates import narrow_candidates
 from bayeslogic.spectrum.spectrum import SpectrumData, spectra_of
 
 type Peak = Callable[[np.ndarray], np.ndarray]
 """Points to rows of one peak's (yield, position, width)."""
 
 _UNRIVALLED_SIGMAS = 40.0
-"""A bump that could rival so strong a peak shows in the search's own histogram."""
+"""A candidate that could rival so strong a peak shows in the search's own histogram."""
 _LIGHTEST_NATS = 8.0
 _MOST_FOR_EACH_PEAK = 8
 _STEPS = 14
 
 
 def leads(target: Target, survey: Survey) -> np.ndarray:
-    """The leading mode with one peak moved, for each bump that may matter.
+    """The leading mode with one peak moved, for each candidate that may matter.
 
-    The compressed data are made fine enough to show those bumps.
+    The compressed data are made fine enough to show those candidates.
     """
     found = [np.empty((0, target.size))]
     for name, spectrum in spectra_of(target.blueprint).items():
@@ -45,15 +45,15 @@ def _of_peak(target: Target, survey: Survey, peak: Peak, data: SpectrumData) -> 
     now, *nearby = peak(mode.outline(0.01))
     error = np.linalg.norm(np.array(nearby)[: target.size, 0] - now[0]) / 0.01
     held = abs(now[0]) / error if error > 0 else 0.0
-    if held > _UNRIVALLED_SIGMAS or not (bumps := np.array(needles(data))).size:
+    if held > _UNRIVALLED_SIGMAS or not (candidates := np.array(narrow_candidates(data))).size:
         return none
-    _, position, width, sigmas = bumps.T
+    _, position, width, sigmas = candidates.T
     # Rough log odds against where the peak is now. Half of its gain may be chance or prior.
     merit = sigmas**2 / 2 + np.log(width / np.ptp(data.range)) - held**2 / 4
     is_known = (abs(position - now[1]) < 2 * now[2]) & ((width > now[2] / 4) | (sigmas < held))
     if not (worthy := (merit > -_LIGHTEST_NATS) & ~is_known).any():
         return none
-    wanted, merit = bumps[worthy, :3], merit[worthy]
+    wanted, merit = candidates[worthy, :3], merit[worthy]
     points = _moved(peak, mode.point, survey.scale, wanted, np.ptp(data.range))
     priors = target.rough.gradients(np.vstack([mode.point, points]))[:, 0]
     merit += np.minimum(priors[1:] - priors[0], 0)

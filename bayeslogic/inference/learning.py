@@ -19,7 +19,7 @@ from bayeslogic.model.blueprint import Blueprint
 from bayeslogic.model.prior import doubtful_part
 from bayeslogic.results.posterior import Posterior
 
-_DATA_ROLES = ("observed", "observations", "likelihoods", "unmarked", "gauges", "annotations")
+_DATA_ROLES = ("observed", "observations", "likelihoods", "unmarked", "auxiliaries", "annotations")
 _BATCH = " (batch "
 
 

@@ -46,9 +46,9 @@ class Marginal:
         self._parts = {name: self._split(t) for name, t in terms.items() if tabulation.varies(t)}
         parts = [part for each in self._parts.values() for part in each]
         scopes = {scope for part in parts for scope in tabulation.dependence.compact(part).flat}
-        self._layout = arrange(tabulation.sites, scopes)
+        self._plan = arrange(tabulation.scalars, scopes)
         size = max(tabulation.dependence.value(part).size for part in parts)
-        check_cells(self._layout.count * self._layout.local.rows * size, "the discrete states")
+        check_cells(self._plan.count * self._plan.local.rows * size, "the discrete states")
 
         observed = zip(original.observed.values(), original.observations.values(), strict=True)
         self._new = {rv: pt.cast(data, rv.dtype) for rv, data in observed}
@@ -75,7 +75,7 @@ class Marginal:
         chunks = []
         for totals, local, _ in self._weights_at(values):
             shared = pick(totals, rng)
-            chunks.append((shared, self._layout.local.draw(local[range(len(shared)), shared], rng)))
+            chunks.append((shared, self._plan.local.draw(local[range(len(shared)), shared], rng)))
         return self._named(*(np.concatenate(each) for each in zip(*chunks, strict=True)))
 
     def log_totals(self, values: Values) -> tuple[np.ndarray, np.ndarray]:
@@ -96,10 +96,10 @@ class Marginal:
             if is_nan.any() or (is_zero.any() and not first):
                 suspects = np.flatnonzero(is_nan if is_nan.any() else is_zero)
                 chosen = rng.choice(suspects, min(len(suspects), _PROBES), replace=False)
-                draw, shared, row, slot = np.unravel_index(chosen, local.shape)
-                rows = self._layout.local.draw(local[draw, shared], rng)
-                is_own = local[draw, shared, row, slot] < UNDEFINED / 2
-                rows[is_own, slot[is_own]] = row[is_own]
+                draw, shared, row, block = np.unravel_index(chosen, local.shape)
+                rows = self._plan.local.draw(local[draw, shared], rng)
+                is_own = local[draw, shared, row, block] < UNDEFINED / 2
+                rows[is_own, block[is_own]] = row[is_own]
                 point = {name: each[first + draw] for name, each in some.items()}
                 point |= self._named(shared, rows)
                 fidelity.check_defined(Reference(self.original), point, bool(is_nan.any()))
@@ -116,7 +116,7 @@ class Marginal:
         shared = pick(np.where(is_even[:, None] & (totals > FLOOR / 2), 0, totals), rng)
         local = local[draws, shared]
         even = np.where(is_even[:, None, None] & (local > FLOOR / 2), 0, local)
-        rows = self._layout.local.draw(even, rng)
+        rows = self._plan.local.draw(even, rng)
         ours = common[draws, shared] + np.take_along_axis(local, rows[:, None], 1).sum(axis=(1, 2))
         point = {**values, **self._named(shared, rows)}
         ours = np.where(ours > UNDEFINED / 2, ours, -np.inf)
@@ -127,17 +127,17 @@ class Marginal:
         return {rv: values[name] for name, rv in self._free.items()}
 
     def _weights_at(self, values: Values) -> Iterator[list[np.ndarray]]:
-        layout, n = self._layout, len(next(iter(values.values())))
-        size = max(_CHUNK // (layout.count * layout.local.rows * layout.local.count), 1)
+        plan, n = self._plan, len(next(iter(values.values())))
+        size = max(_CHUNK // (plan.count * plan.local.rows * plan.local.count), 1)
         for start in range(0, n, size):
             given = self._given({name: each[start : start + size] for name, each in values.items()})
             yield self._tabulation.program.rows(self._weights, given)[0]
 
     def _named(self, shared: np.ndarray, rows: np.ndarray) -> dict[str, np.ndarray]:
-        """The discrete unknowns' values, from a shared state and a row for each slot."""
-        layout, free = self._layout, self.original.free
-        states = {site: state[shared] for site, state in layout.shared.items()}
-        states |= {s: at[rows[:, layout.local.slots[s]]] for s, at in layout.local.states.items()}
+        """The discrete unknowns' values, from a shared state and a row for each block."""
+        plan, free = self._plan, self.original.free
+        states = {scalar: state[shared] for scalar, state in plan.shared.items()}
+        states |= {s: at[rows[:, plan.local.blocks[s]]] for s, at in plan.local.states.items()}
         values = self._tabulation.discrete_values(states)
         return {name: values[free[name]] for name in self.original.discrete}
 
@@ -160,12 +160,12 @@ class Marginal:
             transform, hull = self._widest_interval(name, rv, transform)
             if hull is not None:
                 return hull, transform
-        sizes = tabulation.sites.sizes
+        sizes = tabulation.scalars.sizes
         parents = {
             s
             for each in rv.owner.inputs
             if tabulation.varies(each)
-            for s in _sites(tabulation, each)
+            for s in _scalars(tabulation, each)
         }
         levels = np.linspace(0, 1, np.clip(max(sizes[s] for s in parents), 2, _MOST_COMPONENTS))
         listed = self._tabulation.discrete_values(
@@ -203,16 +203,16 @@ class Marginal:
 
         Those are the local log weights, and the terms that depend on no discrete unknown.
         """
-        layout, local, dependence = self._layout, self._layout.local, self._tabulation.dependence
-        states = {s: np.repeat(state, local.rows) for s, state in layout.shared.items()}
-        states |= {s: np.tile(state, layout.count) for s, state in local.states.items()}
+        plan, local, dependence = (self._plan, self._plan.local, self._tabulation.dependence)
+        states = {s: np.repeat(state, local.rows) for s, state in plan.shared.items()}
+        states |= {s: np.tile(state, plan.count) for s, state in local.states.items()}
         batches = {
             rv: pt.constant(value) for rv, value in self._tabulation.discrete_values(states).items()
         }
         parts = [part for name in names for part in self._parts[name]]
-        cube = (layout.count, local.rows)
-        common, slotted = (
-            [pt.zeros(layout.count)],
+        cube = (plan.count, local.rows)
+        common, by_blocks = (
+            [pt.zeros(plan.count)],
             [pt.as_tensor(np.where(local.is_used, 0.0, FLOOR))[None]],
         )
         for part, graph in zip(
@@ -223,18 +223,18 @@ class Marginal:
                 common.append(logs.sum())
                 continue
             scopes = dependence.scopes(part).ravel().tolist()
-            # What depends on no local site may go into any slot.
-            slots = np.array(
+            # What depends on no local scalar may go into any block.
+            blocks = np.array(
                 [
-                    min((local.slots[s] for s in scope if s in local.slots), default=0)
+                    min((local.blocks[s] for s in scope if s in local.blocks), default=0)
                     for scope in scopes
                 ],
                 int,
             )
-            slotted.append(
-                _by_slot(logs.reshape((*cube, len(scopes))), slots, (*cube, local.count))
+            by_blocks.append(
+                _by_block(logs.reshape((*cube, len(scopes))), blocks, (*cube, local.count))
             )
-        weights = pt.broadcast_to(pt.add(*slotted), (*cube, local.count))
+        weights = pt.broadcast_to(pt.add(*by_blocks), (*cube, local.count))
         return [pt.add(local.total(weights), *common), weights, pt.add(*common)]
 
     def _total(self, names: Iterable[str]) -> TensorVariable:
@@ -273,18 +273,18 @@ class Marginal:
         )
 
 
-def _sites(tabulation: Tabulation, key: TensorVariable) -> set[int]:
-    return {site for scope in tabulation.dependence.compact(key).flat for site in scope}
+def _scalars(tabulation: Tabulation, key: TensorVariable) -> set[int]:
+    return {scalar for scope in tabulation.dependence.compact(key).flat for scalar in scope}
 
 
-def _by_slot(
-    logs: TensorVariable, slots: np.ndarray, shape: tuple[int, int, int]
+def _by_block(
+    logs: TensorVariable, blocks: np.ndarray, shape: tuple[int, int, int]
 ) -> TensorVariable:
-    """Add up the elements, along the last axis, that belong to each slot."""
+    """Add up the elements, along the last axis, that belong to each block."""
     count = shape[-1]
-    if np.array_equal(slots, np.arange(count).repeat(slots.size // count)):
-        return logs.reshape((*shape, slots.size // count)).sum(axis=3)
-    return pt.inc_subtensor(pt.zeros(shape)[:, :, slots], logs)
+    if np.array_equal(blocks, np.arange(count).repeat(blocks.size // count)):
+        return logs.reshape((*shape, blocks.size // count)).sum(axis=3)
+    return pt.inc_subtensor(pt.zeros(shape)[:, :, blocks], logs)
 
 
 def _unless_floored(total: TensorVariable, value: TensorVariable) -> TensorVariable:

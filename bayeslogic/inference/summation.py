@@ -1,8 +1,8 @@
 """How the sum over a mixed model's discrete unknowns is arranged.
 
-A few sites are shared, and all their joint states are listed. Given those, the others fall into
-small independent groups or into a chain. Each group, or each link of the chain, is a slot, and
-all slots go through their few states side by side.
+A few scalars are shared, and all their joint states are listed. Given those, the others fall into
+small independent groups or into a chain. Each group, or each link of the chain, is a block, and
+all blocks go through their few states side by side.
 """
 
 import math
@@ -16,7 +16,7 @@ from pytensor.tensor import TensorVariable
 from scipy.special import logsumexp, softmax
 
 from bayeslogic.discrete.elimination import choose
-from bayeslogic.discrete.variables import Sites
+from bayeslogic.discrete.scalars import Scalars
 from bayeslogic.errors import TooLargeError
 from bayeslogic.model.dependence import Scope
 
@@ -28,41 +28,41 @@ UNDEFINED = -1e100
 
 
 class Groups:
-    """Independent groups of sites."""
+    """Independent groups of scalars."""
 
-    def __init__(self, sites: Sites, groups: Sequence[Sequence[int]]) -> None:
-        counts = np.array([sites.states(group) for group in groups])
+    def __init__(self, scalars: Scalars, groups: Sequence[Sequence[int]]) -> None:
+        counts = np.array([scalars.states(group) for group in groups])
         self.rows, self.count = int(counts.max()), len(groups)
-        self.slots = {site: slot for slot, group in enumerate(groups) for site in group}
+        self.blocks = {scalar: block for block, group in enumerate(groups) for scalar in group}
         self.is_used = np.arange(self.rows)[:, None] < counts
         self.states: dict[int, np.ndarray] = {}
-        """The state of each site in each row."""
+        """The state of each scalar in each row."""
         for group, count in zip(groups, counts, strict=True):
-            digits = np.unravel_index(np.arange(self.rows) % count, sites.shape(group))
+            digits = np.unravel_index(np.arange(self.rows) % count, scalars.shape(group))
             self.states.update(zip(group, digits, strict=True))
 
     def total(self, logs: TensorVariable) -> TensorVariable:
-        """The log of the sum over all states, from log weights of shape (shared, row, slot)."""
+        """The log of the sum over all states, from log weights of shape (shared, row, block)."""
         return pt.logsumexp(logs, axis=1).sum(axis=1)
 
     def draw(self, logs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """A row for each slot, from log weights of shape (draw, row, slot)."""
+        """A row for each block, from log weights of shape (draw, row, block)."""
         return pick(logs.swapaxes(1, 2), rng)
 
 
 class Chain:
-    """Sites in a line. A row gives one state to the even sites, and one to the odd ones."""
+    """Scalars in a line. A row gives one state to the even scalars, and one to the odd ones."""
 
-    def __init__(self, sites: Sites, order: Sequence[int]) -> None:
-        sizes = np.array([*sites.shape(order), 1])
+    def __init__(self, scalars: Scalars, order: Sequence[int]) -> None:
+        sizes = np.array([*scalars.shape(order), 1])
         self._width = int(sizes.max())
         self.rows, self.count = self._width**2, len(order)
-        self.slots = {site: slot for slot, site in enumerate(order)}
+        self.blocks = {scalar: block for block, scalar in enumerate(order)}
         pairs = np.array(np.divmod(np.arange(self.rows), self._width))
         own, following = (pairs[(np.arange(self.count) + shift) % 2].T for shift in (0, 1))
         self.is_used = (own < sizes[:-1]) & (following < sizes[1:])
-        self.states = {site: own[:, slot] % sizes[slot] for slot, site in enumerate(order)}
-        # The row of each slot that holds each pair (own state, following state).
+        self.states = {scalar: own[:, block] % sizes[block] for block, scalar in enumerate(order)}
+        # The row of each block that holds each pair (own state, following state).
         self._links = np.argsort(own * self._width + following, axis=0).T
 
     def _matrices[T: (np.ndarray, TensorVariable)](self, logs: T) -> T:
@@ -80,73 +80,73 @@ class Chain:
         return pt.logsumexp(links[:, 0, :, 0], axis=1)
 
     def draw(self, logs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """A row for each slot, from log weights of shape (draw, row, slot)."""
+        """A row for each block, from log weights of shape (draw, row, block)."""
         links = self._matrices(logs)
-        for slot in reversed(range(self.count - 1)):
-            links[:, slot] += logsumexp(links[:, slot + 1], axis=2)[:, None]
+        for block in reversed(range(self.count - 1)):
+            links[:, block] += logsumexp(links[:, block + 1], axis=2)[:, None]
         state, rows = pick(logsumexp(links[:, 0], axis=2), rng), []
-        for slot in range(self.count):
-            following = pick(links[np.arange(len(links)), slot, state], rng)
-            rows.append(self._links[slot, state * self._width + following])
+        for block in range(self.count):
+            following = pick(links[np.arange(len(links)), block, state], rng)
+            rows.append(self._links[block, state * self._width + following])
             state = following
         return np.stack(rows, axis=1)
 
 
 @dataclass(frozen=True)
-class Layout:
-    """The state of each shared site in each of ``count`` joint states, and the other sites."""
+class Summation:
+    """The state of each shared scalar in each of ``count`` joint states, and the other scalars."""
 
     shared: Mapping[int, np.ndarray]
     count: int
     local: Groups | Chain
 
 
-def arrange(sites: Sites, scopes: set[Scope]) -> Layout:
-    """The layout with the fewest rows, among those that share the best-connected sites."""
-    options = list(_options(sites, scopes))
+def arrange(scalars: Scalars, scopes: set[Scope]) -> Summation:
+    """The arrangement with the fewest rows, among those that share the best-connected scalars."""
+    options = list(_options(scalars, scopes))
     rows, shared, kind, parts = min(options, key=lambda option: option[0])
     if rows > MAX_ROWS:
         raise TooLargeError(
             f"The discrete unknowns are too entangled to sum out: it would take more than "
             f"{MAX_ROWS:,} joint states. Let each term depend on fewer of them."
         )
-    count = sites.states(shared)
-    digits = np.unravel_index(np.arange(count), sites.shape(shared)) if shared else ()
-    return Layout(dict(zip(shared, digits, strict=True)), count, kind(sites, parts))
+    count = scalars.states(shared)
+    digits = np.unravel_index(np.arange(count), scalars.shape(shared)) if shared else ()
+    return Summation(dict(zip(shared, digits, strict=True)), count, kind(scalars, parts))
 
 
-def _options(sites: Sites, scopes: set[Scope]) -> Iterator[tuple[int, list[int], type, list]]:
+def _options(scalars: Scalars, scopes: set[Scope]) -> Iterator[tuple[int, list[int], type, list]]:
     from scipy.cluster.hierarchy import DisjointSet
 
     shared: list[int] = []
-    while (count := sites.states(shared)) <= MAX_ROWS:
-        linked = DisjointSet(sorted({site for scope in scopes for site in scope}))
+    while (count := scalars.states(shared)) <= MAX_ROWS:
+        linked = DisjointSet(sorted({scalar for scope in scopes for scalar in scope}))
         for first, *others in filter(None, scopes):
             for other in others:
                 linked.merge(first, other)
         groups = [sorted(group) for group in linked.subsets()]
-        yield count * max(map(sites.states, groups)), shared, Groups, groups
+        yield count * max(map(scalars.states, groups)), shared, Groups, groups
         if len(groups) == len(linked):
             return
         if order := _line(scopes):
-            yield count * max(sites.shape(order)) ** 2, shared, Chain, order
-        ties = Counter(site for scope in scopes if len(scope) > 1 for site in scope)
-        hub = max(ties, key=lambda site: (ties[site], -site))
+            yield count * max(scalars.shape(order)) ** 2, shared, Chain, order
+        ties = Counter(scalar for scope in scopes if len(scope) > 1 for scalar in scope)
+        hub = max(ties, key=lambda scalar: (ties[scalar], -scalar))
         shared, scopes = [*shared, hub], {scope - {hub} for scope in scopes}
 
 
 def _line(scopes: set[Scope]) -> list[int] | None:
-    """An order in which each scope is one site or two neighbours, if there is one."""
+    """An order in which each scope is one scalar or two neighbours, if there is one."""
     neighbours: dict[int, set[int]] = defaultdict(set)
     for scope in scopes:
-        for site in scope:
-            neighbours[site] |= scope - {site}
+        for scalar in scope:
+            neighbours[scalar] |= scope - {scalar}
     if max(map(len, neighbours.values())) > 2:
         return None
     order: dict[int, None] = {}
-    for end in sorted(site for site, near in neighbours.items() if len(near) < 2):
+    for end in sorted(scalar for scalar, near in neighbours.items() if len(near) < 2):
         following = [end]
-        while following := [site for site in following if site not in order]:
+        while following := [scalar for scalar in following if scalar not in order]:
             order[following[0]] = None
             following = list(neighbours[following[0]])
     return list(order) if len(order) == len(neighbours) else None

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bayeslogic.backend import rules
-from bayeslogic.backend.program import Key, Program, Step
-from bayeslogic.discrete.elimination import MAX_CELLS, Table, check_cells
-from bayeslogic.discrete.variables import Sites
+from bayeslogic.backend.program import Instruction, Key, Program
+from bayeslogic.discrete.elimination import MAX_CELLS, Factor, check_cells
+from bayeslogic.discrete.scalars import Scalars
 from bayeslogic.errors import TooLargeError
 from bayeslogic.model.blueprint import Blueprint
 from bayeslogic.model.dependence import Dependence, Scope, colouring, grouped
@@ -29,11 +29,11 @@ class Violation(NamedTuple):
 
     term: str
     rule: str
-    where: Table
+    where: Factor
 
 
 class Tabulation:
-    """The sites of a blueprint's discrete unknowns, and tables of any graph over them.
+    """The scalars of a blueprint's discrete unknowns, and tables of any graph over them.
 
     ``reach`` is how far from zero the states of each unbounded variable go; without it such a
     variable is refused. Continuous unknowns count as constants.
@@ -44,9 +44,9 @@ class Tabulation:
         self.blueprint = blueprint
         self.program = Program(blueprint.shared, may_loop=False)
         self.dependence = Dependence(self.program)
-        self.sites = Sites()
+        self.scalars = Scalars()
         self.values: dict[int, np.ndarray] = {}
-        """What each state of a site stands for."""
+        """What each state of a scalar stands for."""
         self.violations: list[Violation] = []
         for key, value in placeholders(blueprint, self.program).items():
             self.dependence.add_root(key, value[0])
@@ -54,9 +54,9 @@ class Tabulation:
         for name in blueprint.discrete:
             self._add_unknown(name, blueprint.free[name], reach)
 
-    def sites_of(self, rv: Key) -> np.ndarray:
-        """The site of each element of a discrete unknown."""
-        return self.dependence.sites[rv]
+    def scalars_of(self, rv: Key) -> np.ndarray:
+        """The scalar of each element of a discrete unknown."""
+        return self.dependence.scalars[rv]
 
     def discrete_values(self, states: Mapping[int, np.ndarray]) -> dict[Key, np.ndarray]:
         """The discrete unknowns' values in a list of joint states."""
@@ -64,9 +64,11 @@ class Tabulation:
         return {rv: self._stacked(rv, states.__getitem__).astype(rv.dtype) for rv in rvs}
 
     def _stacked(self, root: Key, state_of: Callable[[int], np.ndarray]) -> np.ndarray:
-        sites = self.sites_of(root)
-        columns = np.array([self.values[site][state_of(site)] for site in sites.ravel().tolist()])
-        return columns.T.reshape(-1, *sites.shape)
+        scalars = self.scalars_of(root)
+        columns = np.array(
+            [self.values[scalar][state_of(scalar)] for scalar in scalars.ravel().tolist()]
+        )
+        return columns.T.reshape(-1, *scalars.shape)
 
     def is_fixed(self, key: Key) -> bool:
         """Whether the discrete unknowns alone settle the value of ``key``."""
@@ -80,16 +82,16 @@ class Tabulation:
         self._follow(key)
         return self.dependence.varies(key)
 
-    def factors(self, name: str, key: Key) -> list[Table]:
+    def factors(self, name: str, key: Key) -> list[Factor]:
         """Tables that add up to the sum of the elements of ``key``."""
         parts = self.dependence.addends(key)
         return [table for part in parts for _, table in self._tables(name, part, summed=True)]
 
-    def elements(self, name: str, key: Key) -> list[Table]:
+    def elements(self, name: str, key: Key) -> list[Factor]:
         """One table for each element of ``key``."""
         self._follow(key)
         tables = {
-            position: Table(table.scope, table.values[..., i])
+            position: Factor(table.scope, table.values[..., i])
             for positions, table in self._tables(name, key, summed=False)
             for i, position in enumerate(positions)
         }
@@ -108,9 +110,9 @@ class Tabulation:
         like = self.dependence.value(rv)[0]
         size = max(last - first, 0) + 1
         check_cells(size * like.size, f"the states of {name!r}")
-        sites = self.sites.add(size, like.size)
-        self.values.update(dict.fromkeys(sites, np.arange(first, first + size)))
-        self.dependence.add_root(rv, like + first, np.reshape(sites, like.shape))
+        scalars = self.scalars.add(size, like.size)
+        self.values.update(dict.fromkeys(scalars, np.arange(first, first + size)))
+        self.dependence.add_root(rv, like + first, np.reshape(scalars, like.shape))
 
     def _extremes(self, name: str, bound: Bound) -> np.ndarray:
         if isinstance(bound, int):
@@ -127,22 +129,22 @@ class Tabulation:
             self.dependence.follow(step)
 
     def _widest(self, key: Key) -> int:
-        return max(map(self.sites.states, set(self.dependence.compact(key).flat)), default=1)
+        return max(map(self.scalars.states, set(self.dependence.compact(key).flat)), default=1)
 
-    def _tables(self, name: str, key: Key, summed: bool) -> list[tuple[list[int], Table]]:
+    def _tables(self, name: str, key: Key, summed: bool) -> list[tuple[list[int], Factor]]:
         if self._widest(key) > _WIDE:
             self._break_up(name, key)
         return self._tabulate(name, key, summed)
 
     def _break_up(self, name: str, key: Key) -> None:
-        """Give sites to the intermediate values of ``key`` that have few distinct values."""
+        """Give scalars to the intermediate values of ``key`` that have few distinct values."""
         for step in self.program.plan([key], self.dependence.roots):
             self.dependence.follow(step)
             if self._widest(step.outputs[0]) > _PARTIAL and step.rule is not None:
                 with suppress(TooLargeError):
                     self._narrow(name, step)
 
-    def _narrow(self, name: str, step: Step) -> None:
+    def _narrow(self, name: str, step: Instruction) -> None:
         if any(map(self.dependence.is_opaque, step.inputs)):
             return
         if function := rules.reducer(step.op):
@@ -151,39 +153,39 @@ class Tabulation:
             axes = rules.reduced_axes(step.op, len(shape) - 1)
             order = np.moveaxis(np.arange(len(tables)).reshape(shape), axes, range(-len(axes), 0))
             dtype = self.dependence.value(step.outputs[0]).dtype
-            tables = [Table(table.scope, table.values.astype(dtype)) for table in tables]
+            tables = [Factor(table.scope, table.values.astype(dtype)) for table in tables]
             rows = order.reshape(-1, math.prod(shape[axis] for axis in axes))
             self._stand_in(
                 step.outputs[0],
-                [self.sites.fold(function, [tables[i] for i in row]) for row in rows],
+                [self.scalars.fold(function, [tables[i] for i in row]) for row in rows],
             )
             return
         for key in step.read:
             if any(len(scope) > 1 for scope in self.dependence.compact(key).flat):
                 tables = self._each(name, key)
                 if all(2 * np.unique(t.values).size <= t.values.size for t in tables):
-                    self._stand_in(key, [self.sites.define(table) for table in tables])
+                    self._stand_in(key, [self.scalars.define(table) for table in tables])
         self.dependence.follow(step)
 
-    def _each(self, name: str, key: Key) -> list[Table]:
+    def _each(self, name: str, key: Key) -> list[Factor]:
         check_cells(self._widest(key) * MAX_CELLS // _WIDE, f"a part of {name!r}")
         return self.elements(name, key)
 
-    def _stand_in(self, key: Key, tables: Sequence[Table]) -> None:
+    def _stand_in(self, key: Key, tables: Sequence[Factor]) -> None:
         shape = self.dependence.value(key).shape[1:]
         self.values.update({table.scope[0]: table.values for table in tables})
         first = np.reshape([table.values[0] for table in tables], shape)
         self.dependence.add_root(key, first, np.reshape([t.scope[0] for t in tables], shape))
 
-    def _tabulate(self, name: str, key: Key, summed: bool) -> list[tuple[list[int], Table]]:
+    def _tabulate(self, name: str, key: Key, summed: bool) -> list[tuple[list[int], Factor]]:
         plan = self.program.plan([key], self.dependence.roots)
-        if self.sites.definitions:
-            # What was followed before may since have been given sites of its own.
+        if self.scalars.definitions:
+            # What was followed before may since have been given scalars of its own.
             for step in plan:
                 self.dependence.follow(step)
         groups = grouped(self.dependence.scopes(key))
         checked = [self.dependence.compact(k) for step in plan for k in step.conditions]
-        rows = _Rows(self.sites, {*groups, *(scope for each in checked for scope in each.flat)})
+        rows = _Rows(self.scalars, {*groups, *(scope for each in checked for scope in each.flat)})
         width = max([self.dependence.value(k).size for k in [key, *_made(plan)]] + [1])
         kept = len(groups) if summed else self.dependence.value(key).size
         check_cells(rows.count * max(kept, width // 32), f"the term {name!r}")
@@ -208,14 +210,14 @@ class Tabulation:
         ]
 
     def _batches(
-        self, plan: list[Step], key: Key, rows: "_Rows", size: int
+        self, plan: list[Instruction], key: Key, rows: "_Rows", size: int
     ) -> Iterator[tuple[np.ndarray, dict[Key, np.ndarray]]]:
         roots = self.dependence.roots
         needed = {k: roots[k] for k in [key, *(k for s in plan for k in s.inputs)] if k in roots}
         for start in range(0, rows.count, size):
             chunk = np.arange(start, min(start + size, rows.count))
             given, digits = dict(needed), rows.digits(chunk)
-            for root in needed.keys() & self.dependence.sites.keys():
+            for root in needed.keys() & self.dependence.scalars.keys():
                 given[root] = self._stacked(root, partial(rows.state, digits=digits))
             yield chunk, given
 
@@ -235,39 +237,39 @@ class Tabulation:
         ]
 
 
-def _made(plan: list[Step]) -> Iterator[Key]:
+def _made(plan: list[Instruction]) -> Iterator[Key]:
     return (step.outputs[-1] for step in plan)
 
 
 class _Rows:
     """A list of joint states in which every one of some scopes takes all of its own."""
 
-    def __init__(self, sites: Sites, scopes: set[Scope]) -> None:
-        check_cells(max(map(sites.states, scopes), default=1), "a term of many unknowns")
-        self._sites, self._colours = sites, colouring(scopes)
+    def __init__(self, scalars: Scalars, scopes: set[Scope]) -> None:
+        check_cells(max(map(scalars.states, scopes), default=1), "a term of many unknowns")
+        self._scalars, self._colours = scalars, colouring(scopes)
         self._radix = [1] * (max(self._colours.values(), default=0) + 1)
-        for site, colour in self._colours.items():
-            self._radix[colour] = max(self._radix[colour], sites.sizes[site])
+        for scalar, colour in self._colours.items():
+            self._radix[colour] = max(self._radix[colour], scalars.sizes[scalar])
         self.count = math.prod(self._radix)
 
     def covers(self, scope: Scope) -> bool:
-        return len({self._colours.get(site) for site in scope} - {None}) == len(scope)
+        return len({self._colours.get(scalar) for scalar in scope} - {None}) == len(scope)
 
     def digits(self, rows: np.ndarray) -> tuple[np.ndarray, ...]:
         return np.unravel_index(rows, self._radix)
 
-    def state(self, site: int, digits: tuple[np.ndarray, ...]) -> np.ndarray:
-        return np.minimum(digits[self._colours.get(site, 0)], self._sites.sizes[site] - 1)
+    def state(self, scalar: int, digits: tuple[np.ndarray, ...]) -> np.ndarray:
+        return np.minimum(digits[self._colours.get(scalar, 0)], self._scalars.sizes[scalar] - 1)
 
-    def table(self, scope: Scope, column: np.ndarray) -> Table:
+    def table(self, scope: Scope, column: np.ndarray) -> Factor:
         """The table over ``scope`` of something that has been computed in every row."""
-        sites = tuple(sorted(scope))
-        colours = [self._colours[site] for site in sites]
+        scalars = tuple(sorted(scope))
+        colours = [self._colours[scalar] for scalar in scalars]
         cube = np.moveaxis(
-            column.reshape(*self._radix, *column.shape[1:]), colours, range(len(sites))
+            column.reshape(*self._radix, *column.shape[1:]), colours, range(len(scalars))
         )
         index: list = [
-            *map(slice, self._sites.shape(sites)),
-            *[0] * (len(self._radix) - len(sites)),
+            *map(slice, self._scalars.shape(scalars)),
+            *[0] * (len(self._radix) - len(scalars)),
         ]
-        return Table(sites, np.array(cube[tuple(index)]))
+        return Factor(scalars, np.array(cube[tuple(index)]))

@@ -37,8 +37,8 @@ class Target:
         if not compress:
             require_events(blueprint, "compress=False")
         found = compressions_of(blueprint)
-        slots = [v for each in found.values() for v in vars(each.slots).values()]
-        exact = Density(blueprint, slots, is_literal)
+        inputs = [v for each in found.values() for v in vars(each.inputs).values()]
+        exact = Density(blueprint, inputs, is_literal)
         used = found if compress else {}
         # Even exact likelihoods are searched on a histogram, which is quick and cannot mislead.
         return cls(blueprint, Compressed(exact, used), bool(used), binned=found)

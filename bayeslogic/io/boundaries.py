@@ -27,7 +27,7 @@ _BLANK = ' \t,;|"\x1a\0'
 
 
 @dataclass
-class Run:
+class RowRun:
     """Rows on the lines from index ``start`` to ``stop``, and the lines of the gap above them."""
 
     gap: list[str]
@@ -48,13 +48,13 @@ class Section:
     size: int
 
 
-def find_runs(blocks: Iterable[str], delimiter: str, column: int) -> list[Run]:
+def find_runs(blocks: Iterable[str], delimiter: str, column: int) -> list[RowRun]:
     """The runs of lines that have a number, or a missing one, in ``column``."""
     mark = r" \t" if delimiter == " " else rf"\x{{{ord(delimiter):x}}}"
     cell = r"\S+\s+" if delimiter == " " else f"[^{mark}]*[{mark}]"
     number = r'"?([-+\x{2212}]?[.,]?\pN[\pN.,]*([eE][-+]?\d+)?|(?i:nan))([\s",;|' + mark + "]|$)"
     pattern = rf"^\s*({cell}){{{min(column, 100)}}}\s*{number}"
-    runs: list[Run] = []
+    runs: list[RowRun] = []
     gap, line = list[str](), 0
     for block in blocks:
         lines = pc.split_pattern(pa.array([block.removesuffix("\n")]), "\n").values
@@ -71,14 +71,14 @@ def find_runs(blocks: Iterable[str], delimiter: str, column: int) -> list[Run]:
                 lines.take(ends).to_pylist() for ends in (part[:_WINDOW], part[-_WINDOW:])
             )
             done = int(part[-1]) + 1
-            runs.append(Run(gap, line + int(part[0]), line + done, len(part), top, bottom))
+            runs.append(RowRun(gap, line + int(part[0]), line + done, len(part), top, bottom))
             gap = []
         gap += lines[done:].to_pylist()
         line += len(lines)
     return runs
 
 
-def find_sections(runs: list[Run], delimiter: str, first_row: int) -> list[Section]:
+def find_sections(runs: list[RowRun], delimiter: str, first_row: int) -> list[Section]:
     """The tables. Runs above the line ``first_row`` may be mere settings."""
     runs = _without_settings(runs, delimiter, first_row)
     times = Counter(line for run in runs for line in run.gap)
@@ -108,7 +108,7 @@ def titles(sections: list[Section]) -> list[str]:
     return [" ".join(line.strip("#%" + _BLANK).split()) for line in best]
 
 
-def _without_settings(runs: list[Run], delimiter: str, first_row: int) -> list[Run]:
+def _without_settings(runs: list[RowRun], delimiter: str, first_row: int) -> list[RowRun]:
     """The runs, less those that are numbers in the heading of the next."""
     for run, following in pairwise(runs):
         rows, others = _cells(run.top, delimiter), _cells(following.top, delimiter)
@@ -124,7 +124,7 @@ def _without_settings(runs: list[Run], delimiter: str, first_row: int) -> list[R
 
 
 def _parts_tables(
-    heading: list[str], before: Run, after: Run, delimiter: str, times: Counter[str]
+    heading: list[str], before: RowRun, after: RowRun, delimiter: str, times: Counter[str]
 ) -> bool:
     above, below = _cells(before.bottom, delimiter), _cells(after.top, delimiter)
     leap = _leap(above, below)

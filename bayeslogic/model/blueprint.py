@@ -34,7 +34,7 @@ class Restated(NamedTuple):
 
     logp: TensorVariable
     maker: object
-    gauges: Graphs
+    auxiliaries: Graphs
 
 
 class LikelihoodRV(SymbolicRandomVariable):
@@ -60,7 +60,7 @@ class Blueprint:
     constraints: Graphs
     unmarked: Graphs
     deterministics: Graphs
-    gauges: Graphs = field(default_factory=dict)
+    auxiliaries: Graphs = field(default_factory=dict)
     """Further graphs that the library itself will want evaluated."""
     shared: Mapping[SharedVariable, np.ndarray] = field(default_factory=dict)
     constants: Mapping[str, np.ndarray] = field(default_factory=dict)
@@ -80,7 +80,7 @@ class Blueprint:
         "constraints",
         "unmarked",
         "deterministics",
-        "gauges",
+        "auxiliaries",
     )
 
     @classmethod
@@ -140,7 +140,9 @@ class Blueprint:
             likelihoods={name: each.logp for name, each in made.items()} | dict(self.likelihoods),
             deterministics=dict(zip(self.deterministics, derived, strict=True)),
             annotations={name: each.maker for name, each in made.items()},
-            gauges={kind + n: g for n, each in made.items() for kind, g in each.gauges.items()},
+            auxiliaries={
+                kind + n: g for n, each in made.items() for kind, g in each.auxiliaries.items()
+            },
         )
         if used := data.keys() & set(ancestors(blueprint.graphs())):
             raise ModelError(
@@ -209,7 +211,14 @@ class Blueprint:
 
     def without_data(self) -> "Blueprint":
         """The prior alone."""
-        roles = ("observed", "observations", "likelihoods", "unmarked", "gauges", "annotations")
+        roles = (
+            "observed",
+            "observations",
+            "likelihoods",
+            "unmarked",
+            "auxiliaries",
+            "annotations",
+        )
         empty: dict[str, Any] = {role: {} for role in roles}
         return replace(self, **empty, deterministics={}, model=None)
 

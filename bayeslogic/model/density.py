@@ -48,7 +48,7 @@ class Density:
         self._is_small = longest < _WORTH_A_SECOND_KERNEL
         self.size = self._structure.size
         self.slices = self._structure.slices
-        self.gauges = list(blueprint.gauges)
+        self.auxiliaries = list(blueprint.auxiliaries)
         self.funnels = np.zeros(self.size, bool)
         """The coordinates that can be either centred or standardised."""
         for name in self._structure.funnels:
@@ -118,9 +118,9 @@ class Density:
         given = dict(zip(unknowns, values, strict=True))
         return self._structure.forward.draw(n, self._numbers, np.random.default_rng(0), given)[0]
 
-    def gauge(self, name: str, points: np.ndarray) -> np.ndarray:
-        """The value of one of the blueprint's gauges at each point."""
-        return self._structure.gauges[name](*self._split(points), *self._numbers)[0]
+    def auxiliary(self, name: str, points: np.ndarray) -> np.ndarray:
+        """The value of one of the blueprint's auxiliary graphs at each point."""
+        return self._structure.auxiliaries[name](*self._split(points), *self._numbers)[0]
 
     def unknowns(self, points: np.ndarray) -> dict[str, np.ndarray]:
         """The value of each unknown at each point."""

@@ -1,4 +1,4 @@
-"""Which elements of the discrete unknowns, or sites, each element of a graph depends on."""
+"""Which scalars (single elements of the discrete unknowns) each element of a graph depends on."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,7 +11,7 @@ from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
 from pytensor.tensor.shape import Reshape
 
 from bayeslogic.backend import rules
-from bayeslogic.backend.program import SHAPES, Key, Program, Step
+from bayeslogic.backend.program import SHAPES, Instruction, Key, Program
 
 type Scope = frozenset[int]
 
@@ -20,7 +20,7 @@ _union = np.frompyfunc(lambda a, b: a if a >= b else b if b >= a else a | b, 2, 
 
 
 class Dependence:
-    """Follows sets of sites through a graph, judging by its structure alone.
+    """Follows sets of scalars through a graph, judging by its structure alone.
 
     The scopes of a value are an array of sets that broadcasts against it. Where nothing finer
     is known, not even the shape, they are one set.
@@ -30,22 +30,24 @@ class Dependence:
         self.program = program
         self.roots: dict[Key, np.ndarray] = {}
         """One row of values, which settles every shape."""
-        self.sites: dict[Key, np.ndarray] = {}
+        self.scalars: dict[Key, np.ndarray] = {}
         self.values: dict[Key, Any] = {}
         self._scopes: dict[Key, np.ndarray | Scope] = {}
 
-    def add_root(self, key: Key, value: np.ndarray, sites: np.ndarray | None = None) -> None:
-        """Take ``key`` as given: a constant, or else one site for each element."""
+    def add_root(self, key: Key, value: np.ndarray, scalars: np.ndarray | None = None) -> None:
+        """Take ``key`` as given: a constant, or else one scalar for each element."""
         self.roots[key] = self.values[key] = np.asarray(value)[None]
-        if sites is not None:
-            self.sites[key] = sites
-            self._scopes[key] = _objects([frozenset([s]) for s in sites.ravel().tolist()], sites)
+        if scalars is not None:
+            self.scalars[key] = scalars
+            self._scopes[key] = _objects(
+                [frozenset([s]) for s in scalars.ravel().tolist()], scalars
+            )
 
-    def pending(self, keys: Iterable[Key]) -> list[Step]:
+    def pending(self, keys: Iterable[Key]) -> list[Instruction]:
         """The steps to ``keys`` that have not been followed yet."""
         return self.program.plan(keys, self.values)
 
-    def follow(self, step: Step) -> None:
+    def follow(self, step: Instruction) -> None:
         """Find the values and scopes of a step's outputs."""
         self.values.update(self.program.trace([step], self.values)[0])
         for key in step.outputs:
@@ -54,11 +56,11 @@ class Dependence:
             self._scopes.update(dict.fromkeys(step.outputs, scopes))
 
     def varies(self, key: Key) -> bool:
-        """Whether the value depends on any site."""
+        """Whether the value depends on any scalar."""
         return key in self._scopes
 
     def is_opaque(self, key: Key) -> bool:
-        """Whether even the shape may depend on sites."""
+        """Whether even the shape may depend on scalars."""
         return isinstance(self._scopes.get(key), frozenset)
 
     def value(self, key: Key) -> np.ndarray:
@@ -93,26 +95,26 @@ class Dependence:
         step = None if term in self.roots else self.program.step(term)
         if step is None or step.node is None or any(map(self.is_opaque, step.inputs)):
             return []
-        scalar, inputs = getattr(step.op, "scalar_op", None), step.node.inputs
+        operation, inputs = getattr(step.op, "scalar_op", None), step.node.inputs
         is_sum = isinstance(step.op, CAReduce)
         size = self.value(term).size
-        if isinstance(scalar, ps.Add | ps.Identity):
+        if isinstance(operation, ps.Add | ps.Identity):
             return inputs if is_sum or all(self.value(k).size == size for k in inputs) else []
         if is_sum or size != 1 or len(self.compact(term).item()) < 3:
             return []
         # A multiple of a sum, as in -0.5 * (r**2).sum(), is a sum of multiples.
-        if isinstance(scalar, ps.Sub):
+        if isinstance(operation, ps.Sub):
             return [inputs[0], -1.0 * inputs[1]]
         varying, *others = sorted(inputs, key=self.varies, reverse=True) or [term]
-        is_linear = isinstance(scalar, ps.Mul | ps.Neg) or (
-            isinstance(scalar, ps.TrueDiv) and varying is inputs[0]
+        is_linear = isinstance(operation, ps.Mul | ps.Neg) or (
+            isinstance(operation, ps.TrueDiv) and varying is inputs[0]
         )
         if not is_linear or any(map(self.varies, others)):
             return []
         parts = self.addends(varying)
         return [] if parts == [varying] else [step.op(1.0 * part, *others) for part in parts]
 
-    def _derive(self, step: Step) -> np.ndarray | Scope | None:
+    def _derive(self, step: Instruction) -> np.ndarray | Scope | None:
         op = step.op
         if step.node is None or isinstance(op, rules.UNCHANGED):
             return self._scopes.get(step.inputs[0])
@@ -129,7 +131,7 @@ class Dependence:
             return whole
         return np.full((1,) * (len(fixed) + 1), whole, dtype=object)
 
-    def _by_element(self, step: Step) -> np.ndarray:
+    def _by_element(self, step: Instruction) -> np.ndarray:
         op, (first, *rest) = step.op, step.inputs
         if isinstance(op, Elemwise | ps.ScalarOp):
             scopes = [self.compact(key) for key in step.read if self.varies(key)]
@@ -199,17 +201,17 @@ def grouped(scopes: np.ndarray) -> dict[Scope, list[int]]:
 
 
 def colouring(scopes: Iterable[Scope]) -> Mapping[int, int]:
-    """A colour for each site, such that the sites of any one scope differ.
+    """A colour for each scalar, such that the scalars of any one scope differ.
 
-    Sites of one colour can go through their states together, so one batch of rows fills the
+    Scalars of one colour can go through their states together, so one batch of rows fills the
     tables of all scopes.
     """
     neighbours: dict[int, set[int]] = defaultdict(set)
     for scope in scopes:
-        for site in scope:
-            neighbours[site] |= scope
+        for scalar in scope:
+            neighbours[scalar] |= scope
     colours: dict[int, int] = {}
-    for site in sorted(neighbours):
-        taken = {colours.get(other) for other in neighbours[site]}
-        colours[site] = next(colour for colour in range(len(taken) + 1) if colour not in taken)
+    for scalar in sorted(neighbours):
+        taken = {colours.get(other) for other in neighbours[scalar]}
+        colours[scalar] = next(colour for colour in range(len(taken) + 1) if colour not in taken)
     return colours

@@ -29,7 +29,8 @@ class Forward:
         inputs: Sequence[TensorVariable],
     ) -> None:
         self._steps = {
-            n: _Step(blueprint, rv, transforms[n], inputs) for n, rv in blueprint.free.items()
+            n: _Instruction(blueprint, rv, transforms[n], inputs)
+            for n, rv in blueprint.free.items()
         }
 
     def draw(
@@ -96,7 +97,10 @@ def draw_given(
     rng: np.random.Generator,
 ) -> np.ndarray:
     """One draw of a distribution for each row of its parents' ``values``."""
-    step, n = _Step(blueprint, rv, None, list(blueprint.shared)), len(next(iter(values.values())))
+    step, n = (
+        _Instruction(blueprint, rv, None, list(blueprint.shared)),
+        len(next(iter(values.values()))),
+    )
     parents = [values[parent] for parent in step.parents]
     return step.draw(n, parents, list(blueprint.shared.values()), rng)
 
@@ -115,7 +119,7 @@ def _made_up(u: np.ndarray, is_drawn: bool, rng: np.random.Generator) -> np.ndar
     return rows.reshape(u.shape)
 
 
-class _Step:
+class _Instruction:
     """One unknown, given batches of its parents."""
 
     def __init__(

@@ -114,8 +114,10 @@ class Structure:
         return self._on_batches([pt.add(0.0, *own, *self._standardised.log_jacobians)])
 
     @cached_property
-    def gauges(self) -> dict[str, Function]:
-        return {name: self._on_batches([graph]) for name, graph in self.blueprint.gauges.items()}
+    def auxiliaries(self) -> dict[str, Function]:
+        return {
+            name: self._on_batches([graph]) for name, graph in self.blueprint.auxiliaries.items()
+        }
 
     def _on_batches(self, graphs: list[TensorVariable]) -> Function:
         outputs = self.blueprint.given(graphs, self.values, self.transforms)

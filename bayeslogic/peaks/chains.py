@@ -8,8 +8,8 @@ import numpy as np
 from bayeslogic import progress
 from bayeslogic.peaks import peak_model, rjmcmc
 from bayeslogic.peaks.peak_model import NOISE, TILTED, Problem
-from bayeslogic.peaks.proposals import Chain, Moves
-from bayeslogic.spectrum.candidates import Bump, Profile
+from bayeslogic.peaks.proposals import ChainState, Moves
+from bayeslogic.spectrum.candidates import Candidate, Profile
 from bayeslogic.threads import in_slices
 
 CHAINS = 8
@@ -18,7 +18,7 @@ _FIRST_STEPS = 25
 _MOST_WORK = 8e9
 """Steps times bins, after which no longer run is begun: a few minutes."""
 _MOST_HINTS = 400
-_STRAGGLING_NATS = 15.0
+_STUCK_NATS = 15.0
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Draw:
 
 
 @dataclass(frozen=True)
-class Census:
+class ChainDraws:
     """Draws by chain. The chains are independent, so their scatter gives the errors."""
 
     chains: list[list[Draw]]
@@ -44,37 +44,37 @@ class Census:
         each = np.mean(counts[..., None] == np.arange(counts.max() + 2), axis=1)
         return each.mean(axis=0), each.std(axis=0, ddof=1) / np.sqrt(len(each))
 
-    def is_settled(self, precision: float) -> bool:
-        """Also asks that no chain sits in a fit of its own, and that none is still climbing."""
+    def has_converged(self, precision: float) -> bool:
+        """Whether ``precision`` is met, and the log likelihood passes a split R-hat test."""
         logs = np.array([[draw.log_likelihood for draw in chain] for chain in self.chains])
         halves = logs.reshape(2 * len(logs), -1)
         between, within = halves.mean(axis=1).var(ddof=1), halves.var(axis=1).mean()
         return bool(self.shares()[1].max() <= precision and between <= 0.3 * within)
 
 
-def take_census(
+def run_chains(
     problem: Problem, profile: Profile, precision: float, rng: np.random.Generator
-) -> tuple[Census, bool]:
+) -> tuple[ChainDraws, bool]:
     """The draws, and whether they passed the checks."""
     moves = _moves(problem, profile)
     chains = [_first(problem, profile) for _ in range(CHAINS)]
-    team, steps = _Team(problem, moves, chains, rng.spawn(CHAINS)), _FIRST_STEPS
+    sampler, steps = _Sampler(problem, moves, chains, rng.spawn(CHAINS)), _FIRST_STEPS
     if problem.has_noise:
         # A free noise would collapse as soon as a tall peak is found, and freeze the chain.
         sigma = problem.sigma * chains[0].others[0]
-        team.problem = problem._replace(has_noise=False, sigma=sigma)
-    team.advance(steps, np.geomspace(np.exp(2 * moves.finest), 1, _DRAWS // 2))
-    team.problem = problem
+        sampler.problem = problem._replace(has_noise=False, sigma=sigma)
+    sampler.advance(steps, np.geomspace(np.exp(2 * moves.finest), 1, _DRAWS // 2))
+    sampler.problem = problem
     while True:
-        team.regroup(team.advance(steps, np.ones(_DRAWS // 8)))
-        team.advance(steps, np.ones(_DRAWS // 8))
-        census = Census(team.advance(steps, np.ones(_DRAWS)))
-        is_settled = census.is_settled(precision)
+        sampler.reset_stuck(sampler.advance(steps, np.ones(_DRAWS // 8)))
+        sampler.advance(steps, np.ones(_DRAWS // 8))
+        sampled = ChainDraws(sampler.advance(steps, np.ones(_DRAWS)))
+        has_converged = sampled.has_converged(precision)
         steps *= 3
-        if is_settled or steps * _DRAWS * CHAINS * max(len(profile.areas), 500) > _MOST_WORK:
-            return census, is_settled
-        best = max(census.draws, key=lambda draw: draw.log_likelihood)
-        team.moves = _refitting(problem, moves, best.others)
+        if has_converged or steps * _DRAWS * CHAINS * max(len(profile.areas), 500) > _MOST_WORK:
+            return sampled, has_converged
+        best = max(sampled.draws, key=lambda draw: draw.log_likelihood)
+        sampler.moves = _refitting(problem, moves, best.others)
 
 
 def _moves(problem: Problem, profile: Profile) -> Moves:
@@ -106,7 +106,7 @@ def _prior_quantiles(problem: Problem, level: float) -> np.ndarray:
     return np.array([peak_model.quantile(problem, row, level) for row in rows])
 
 
-def _first(problem: Problem, profile: Profile) -> Chain:
+def _first(problem: Problem, profile: Profile) -> ChainState:
     others = _prior_quantiles(problem, 0.5)
     if not profile.has_dips:
         others[1] = profile.areas.sum() + 1
@@ -119,20 +119,23 @@ def _first(problem: Problem, profile: Profile) -> Chain:
 def _hints(profile: Profile) -> np.ndarray:
     """Births from the prior alone would seldom land on a narrow line."""
     anywhere = profile.best_between(profile.lower[0], profile.upper[-1])._replace(sigmas=1.0)
-    bumps = [anywhere, *(bump for bump in profile.bumps[:_MOST_HINTS] if bump.sigmas > 2.2)]
-    return np.array([_around(bump) for bump in bumps])
+    candidates = [
+        anywhere,
+        *(candidate for candidate in profile.candidates[:_MOST_HINTS] if candidate.sigmas > 2.2),
+    ]
+    return np.array([_around(candidate) for candidate in candidates])
 
 
-def _around(bump: Bump) -> list[list[float]]:
-    spreads = [abs(bump.size) * (0.15 + 0.8 / bump.sigmas), 0.9 * bump.width, 0.45]
-    return [[bump.size, bump.position, np.log(bump.width)], spreads]
+def _around(candidate: Candidate) -> list[list[float]]:
+    spreads = [abs(candidate.size) * (0.15 + 0.8 / candidate.sigmas), 0.9 * candidate.width, 0.45]
+    return [[candidate.size, candidate.position, np.log(candidate.width)], spreads]
 
 
 @dataclass
-class _Team:
+class _Sampler:
     problem: Problem
     moves: Moves
-    chains: list[Chain]
+    chains: list[ChainState]
     rngs: list[np.random.Generator]
 
     def advance(self, steps: int, betas: np.ndarray) -> list[list[Draw]]:
@@ -156,13 +159,13 @@ class _Team:
             in_slices(work, len(self.chains))
         return draws
 
-    def regroup(self, draws: list[list[Draw]]) -> None:
-        """Chains that are caught in a fit far worse than the best, peak for peak, join that one."""
-        # An extra peak must pay for its share of the prior, which is seldom more than this.
+    def reset_stuck(self, draws: list[list[Draw]]) -> None:
+        """Restart from the best chain any that fit far worse, allowing for their fewer peaks."""
+        # The Ockham factor of one more peak is seldom larger than this, in nats.
         costs = 3 * abs(self.moves.finest) + np.log(len(self.problem.observed))
         fits = np.array([np.mean([draw.log_likelihood for draw in own]) for own in draws])
         sizes = np.array([np.mean([len(draw.peaks) for draw in own]) for own in draws])
         best = int(np.argmax(fits - costs * sizes))
-        allowed = _STRAGGLING_NATS + costs * np.maximum(sizes[best] - sizes, 0)
+        allowed = _STUCK_NATS + costs * np.maximum(sizes[best] - sizes, 0)
         for i in np.flatnonzero(fits < fits[best] - allowed):
             self.chains[i] = deepcopy(self.chains[best])

@@ -16,7 +16,7 @@ from bayeslogic.model.wording import Wording
 from bayeslogic.models._spectral_starts import detrended
 from bayeslogic.models.spectral_fit import BACKGROUNDS, spectral_fit
 from bayeslogic.peaks import peak_model
-from bayeslogic.peaks.chains import Census, Draw, take_census
+from bayeslogic.peaks.chains import ChainDraws, Draw, run_chains
 from bayeslogic.peaks.peak_model import POSITION, SIZE, WIDTH
 from bayeslogic.peaks.rjmcmc import MOST_PEAKS
 from bayeslogic.results.peaks import Peaks
@@ -81,20 +81,20 @@ def find_peaks(
     problem = peak_model.problem_of(searched, background, model, expected, width_spread)
     profile, rng = Profile.of(detrended(searched, background)), np.random.default_rng(seed)
     with progress.shown():
-        census, is_settled = take_census(problem, profile, precision, rng)
-    shares, errors = census.shares()
-    table = _located(census, int(shares.argmax()))
-    curves = _prediction(data, background, census.draws, table)
+        sampled, has_converged = run_chains(problem, profile, precision, rng)
+    shares, errors = sampled.shares()
+    table = _located(sampled, int(shares.argmax()))
+    curves = _prediction(data, background, sampled.draws, table)
     result = Peaks(
         shares.tolist(),
         errors.tolist(),
         table,
         StoredSpectrum(data, curves),
         priors=_priors(model, expected, width_spread),
-        draws=len(census.draws),
+        draws=len(sampled.draws),
         seed=seed,
     )
-    if not is_settled or len(shares) > MOST_PEAKS:
+    if not has_converged or len(shares) > MOST_PEAKS:
         reason = "the chains disagree" if len(shares) <= MOST_PEAKS else f"it reached {MOST_PEAKS}"
         raise ConvergenceError(
             f"No count of peaks can be vouched for: {reason}. Most likely Gaussians over a "
@@ -120,9 +120,9 @@ def _searched(data: SpectrumData, bins: int | None) -> Counts | Measurements:
     return data
 
 
-def _located(census: Census, count: int) -> pd.DataFrame:
+def _located(sampled: ChainDraws, count: int) -> pd.DataFrame:
     """The peaks of a typical draw with ``count`` of them, each followed through all the draws."""
-    draws = census.draws
+    draws = sampled.draws
     alike = np.array(
         [d.peaks[d.peaks[:, POSITION].argsort()] for d in draws if len(d.peaks) == count]
     )

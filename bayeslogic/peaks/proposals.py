@@ -35,7 +35,7 @@ class Moves(NamedTuple):
     """How the bins change with each parameter of the background. Without any, no move refits."""
 
 
-class Chain(NamedTuple):
+class ChainState(NamedTuple):
     """The state, what it expects in each bin, and room for a proposal."""
 
     peaks: np.ndarray
@@ -52,7 +52,7 @@ class Chain(NamedTuple):
 
 
 @compiled
-def propose(problem: Problem, moves: Moves, chain: Chain, rng: Generator) -> _Proposal:
+def propose(problem: Problem, moves: Moves, chain: ChainState, rng: Generator) -> _Proposal:
     """A move is as likely to be chosen as its reverse."""
     assign(chain.new_others, chain.others)
     choice = rng.random()
@@ -91,13 +91,13 @@ def _log_birth(problem: Problem, moves: Moves, peak: np.ndarray) -> float:
 
 
 @compiled
-def _lend(problem: Problem, chain: Chain, width: float, amount: float) -> None:
+def _take_from_background(problem: Problem, chain: ChainState, width: float, amount: float) -> None:
     if width > _WIDE * (problem.axis.high - problem.axis.low):
         chain.new_others[1] -= amount
 
 
 @compiled
-def _birth(problem: Problem, moves: Moves, chain: Chain, rng: Generator) -> _Proposal:
+def _birth(problem: Problem, moves: Moves, chain: ChainState, rng: Generator) -> _Proposal:
     peak, hint = chain.new_peaks[0], moves.hints[int(rng.random() * len(moves.hints))]
     if rng.random() < 0.5:
         for j in range(3):
@@ -106,21 +106,21 @@ def _birth(problem: Problem, moves: Moves, chain: Chain, rng: Generator) -> _Pro
         for j in range(3):
             peak[j] = hint[0, j] + hint[1, j] * rng.standard_normal()
         peak[WIDTH] = math.exp(peak[WIDTH])
-    _lend(problem, chain, peak[WIDTH], peak[SIZE])
+    _take_from_background(problem, chain, peak[WIDTH], peak[SIZE])
     return -1, -1, 1, -math.log(chain.number[0] + 1) - _log_birth(problem, moves, peak)
 
 
 @compiled
-def _death(problem: Problem, moves: Moves, chain: Chain, rng: Generator) -> _Proposal:
+def _death(problem: Problem, moves: Moves, chain: ChainState, rng: Generator) -> _Proposal:
     if not chain.number[0]:
         return _NONE
     i = int(rng.random() * chain.number[0])
-    _lend(problem, chain, chain.peaks[i, WIDTH], -chain.peaks[i, SIZE])
+    _take_from_background(problem, chain, chain.peaks[i, WIDTH], -chain.peaks[i, SIZE])
     return i, -1, 0, math.log(chain.number[0]) + _log_birth(problem, moves, chain.peaks[i])
 
 
 @compiled
-def _next_above(chain: Chain, position: float, skip: int) -> int:
+def _next_above(chain: ChainState, position: float, skip: int) -> int:
     found = -1
     for i in range(chain.number[0]):
         x = chain.peaks[i, POSITION]
@@ -139,7 +139,7 @@ def _log_jacobian(
 
 
 @compiled
-def _split(chain: Chain, rng: Generator) -> _Proposal:
+def _split(chain: ChainState, rng: Generator) -> _Proposal:
     if not chain.number[0]:
         return _NONE
     i = int(rng.random() * chain.number[0])
@@ -158,7 +158,7 @@ def _split(chain: Chain, rng: Generator) -> _Proposal:
 
 
 @compiled
-def _merge(chain: Chain, rng: Generator) -> _Proposal:
+def _merge(chain: ChainState, rng: Generator) -> _Proposal:
     i = int(rng.random() * chain.number[0])
     j = _next_above(chain, chain.peaks[i, POSITION], i)
     a, b, whole = chain.peaks[i], chain.peaks[j], chain.new_peaks[0]
@@ -181,7 +181,7 @@ def _step(finest: float, rng: Generator) -> float:
 
 
 @compiled
-def _shift_peak(problem: Problem, moves: Moves, chain: Chain, rng: Generator) -> _Proposal:
+def _shift_peak(problem: Problem, moves: Moves, chain: ChainState, rng: Generator) -> _Proposal:
     if not chain.number[0]:
         return _NONE
     i = int(rng.random() * chain.number[0])
@@ -196,12 +196,14 @@ def _shift_peak(problem: Problem, moves: Moves, chain: Chain, rng: Generator) ->
     # The size, the width, or both, which keeps the height.
     peak[SIZE] *= math.exp(step * (kind != 2))
     peak[WIDTH] *= math.exp(step * (kind != 1))
-    _lend(problem, chain, math.sqrt(old[WIDTH] * peak[WIDTH]), peak[SIZE] - old[SIZE])
+    _take_from_background(
+        problem, chain, math.sqrt(old[WIDTH] * peak[WIDTH]), peak[SIZE] - old[SIZE]
+    )
     return i, -1, 1, step * (1 + (kind == 3))
 
 
 @compiled
-def _trade(chain: Chain, i: int, step: float) -> _Proposal:
+def _trade(chain: ChainState, i: int, step: float) -> _Proposal:
     """Move some area between neighbours."""
     j = _next_above(chain, chain.peaks[i, POSITION], i)
     if j < 0 or chain.peaks[i, SIZE] * chain.peaks[j, SIZE] <= 0:
@@ -216,7 +218,7 @@ def _trade(chain: Chain, i: int, step: float) -> _Proposal:
 
 
 @compiled
-def _shift_others(problem: Problem, moves: Moves, chain: Chain, rng: Generator) -> _Proposal:
+def _shift_others(problem: Problem, moves: Moves, chain: ChainState, rng: Generator) -> _Proposal:
     first = 0 if problem.has_noise else 1
     j = first + int(rng.random() * (len(chain.others) - first))
     if j == 0:

@@ -13,17 +13,17 @@ from numpy.random import Generator
 from bayeslogic.backend.native import compiled
 from bayeslogic.peaks import peak_model
 from bayeslogic.peaks.peak_model import BACKGROUND, NOISE, SIZE, WIDTH, Problem
-from bayeslogic.peaks.proposals import Chain, Moves, assign, propose
+from bayeslogic.peaks.proposals import ChainState, Moves, assign, propose
 
 MOST_PEAKS = 100
 _REFITTED = 0.8
 """The share of the moves of peaks after which the rest is refitted."""
 
 
-def chain_at(problem: Problem, others: np.ndarray) -> Chain:
+def chain_at(problem: Problem, others: np.ndarray) -> ChainState:
     bins = np.zeros((4, len(problem.observed)))
     peaks, count = np.zeros((MOST_PEAKS, 3)), np.zeros(1, int)
-    return Chain(
+    return ChainState(
         peaks, count, np.zeros(2), others, bins, np.zeros((2, 3)), others.copy(), bins.copy()
     )
 
@@ -32,8 +32,8 @@ def chain_at(problem: Problem, others: np.ndarray) -> Chain:
 def record(
     problem: Problem,
     moves: Moves,
-    chain: Chain,
-    trial: Chain,
+    chain: ChainState,
+    trial: ChainState,
     steps: int,
     betas: np.ndarray,
     rng: Generator,
@@ -54,8 +54,8 @@ def record(
 def _run(
     problem: Problem,
     moves: Moves,
-    chain: Chain,
-    trial: Chain,
+    chain: ChainState,
+    trial: ChainState,
     steps: int,
     beta: float,
     rng: Generator,
@@ -76,7 +76,7 @@ def _run(
 
 
 @compiled
-def _refresh(problem: Problem, chain: Chain) -> None:
+def _refresh(problem: Problem, chain: ChainState) -> None:
     """Forget the rounding errors of adding and subtracting peaks."""
     chain.bins[0] = 0.0
     for i in range(chain.number[0]):
@@ -109,7 +109,7 @@ def _score(
 @compiled
 def _decide(
     problem: Problem,
-    chain: Chain,
+    chain: ChainState,
     removed: tuple[int, int],
     added: int,
     log_ratio: float,
@@ -155,7 +155,7 @@ def _copy(source: np.ndarray, target: np.ndarray, rows: int, start: int, stop: i
 
 
 @compiled
-def _accept(chain: Chain, removed: tuple[int, int], added: int) -> None:
+def _accept(chain: ChainState, removed: tuple[int, int], added: int) -> None:
     assign(chain.others, chain.new_others)
     for i in (max(removed), min(removed)):
         if i >= 0:
@@ -168,7 +168,12 @@ def _accept(chain: Chain, removed: tuple[int, int], added: int) -> None:
 
 @compiled
 def _refit(
-    problem: Problem, moves: Moves, chain: Chain, trial: Chain, removed: tuple[int, int], added: int
+    problem: Problem,
+    moves: Moves,
+    chain: ChainState,
+    trial: ChainState,
+    removed: tuple[int, int],
+    added: int,
 ) -> None:
     """Make the move in ``trial``, and let the other yields and the background make up for it.
 
@@ -220,7 +225,7 @@ def _least_squares(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def _log_posterior(problem: Problem, chain: Chain, beta: float) -> float:
+def _log_posterior(problem: Problem, chain: ChainState, beta: float) -> float:
     """It also brings the chain's ``scores`` up to date."""
     count, total = chain.number[0], beta * chain.bins[1].sum()
     chain.scores[:] = 0.0
@@ -235,7 +240,7 @@ def _log_posterior(problem: Problem, chain: Chain, beta: float) -> float:
 
 
 @compiled
-def _become(chain: Chain, other: Chain) -> None:
+def _become(chain: ChainState, other: ChainState) -> None:
     chain.number[0] = other.number[0]
     _copy(other.peaks, chain.peaks, other.number[0], 0, 3)
     _copy(other.bins, chain.bins, 4, 0, other.bins.shape[1])

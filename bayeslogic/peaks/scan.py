@@ -64,7 +64,7 @@ def scan(
     if f"{line}position" in priors:
         raise InputError(f"A scan sets {line}position itself. Say where to look with range=.")
 
-    def weigh(windows: list[tuple[float, float]], own: Mapping[str, Prior]) -> Evidence:
+    def evidence_of(windows: list[tuple[float, float]], own: Mapping[str, Prior]) -> Evidence:
         model = spectral_fit(data, known + windows, shape, background, own)
         return evidence(model, precision=precision, seed=int(rng.integers(10**9)))
 
@@ -74,13 +74,13 @@ def scan(
         found: dict[tuple[float, float], Evidence] = {}
         for cell in cells:
             progress.report("Scanning", len(found) / len(cells))
-            found[cell] = weigh([cell], priors)
+            found[cell] = evidence_of([cell], priors)
         words = {**found[cells[0]].priors, f"{line}position": "uniform over the scan"}
-        none = weigh([], {name: p for name, p in priors.items() if not name.startswith(line)})
+        none = evidence_of([], {name: p for name, p in priors.items() if not name.startswith(line)})
         while len(found) < len(cells) + _MOST_HALVINGS and (crowded := _crowded(found)):
             del found[crowded]
             for half in pairwise(np.linspace(*crowded, 3).tolist()):
-                found[half] = weigh([half], priors)
+                found[half] = evidence_of([half], priors)
     rows = [[*cell, each.log_z - none.log_z, each.error] for cell, each in sorted(found.items())]
     table, fit = Scan.table_of(rows), dict(max(found.values(), key=lambda e: e.log_z).goodness)
     return Scan(table, none.error, data.label, data.unit, priors=words, seed=seed, goodness=fit)

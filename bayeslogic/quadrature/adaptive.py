@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from bayeslogic.errors import ConvergenceError
-from bayeslogic.quadrature.boxes import Boxes, Cells, Integrand, evaluate
+from bayeslogic.quadrature.boxes import Boxes, Integrand, MeshCells, evaluate
 from bayeslogic.quadrature.lobatto import ORDER, allowed_error, mean
 from bayeslogic.quadrature.mesh import Mesh
 
@@ -17,7 +17,7 @@ _SIGNIFICANT_LOG = -28.0
 
 
 @dataclass(frozen=True)
-class Integral:
+class MeshIntegral:
     """The log of the integral, the normalised density, and the moments of each quantity."""
 
     log_total: float
@@ -36,42 +36,42 @@ class Integral:
 def quadrature(
     integrand: Integrand,
     edges: Sequence[np.ndarray],
-    sheets: int = 1,
+    n_states: int = 1,
     budget: int = 2_000_000,
     precision: float = np.inf,
-) -> Integral:
-    """Integrate over the box that ``edges`` divide along each axis, and sum over ``sheets``.
+) -> MeshIntegral:
+    """Integrate over the box that ``edges`` divide along each axis, and sum over discrete states.
 
     Cells are halved until the density and its quantities are polynomials in each, and no peak
-    can hide between the nodes; and then until the error meets ``precision``. Each sheet is
+    can hide between the nodes; and then until the error meets ``precision``. Each state is
     resolved in full, however improbable it is. The density must vanish towards the sides of the
     box, which stand for infinity.
     """
-    boxes = _first_boxes(edges, sheets)
-    spent = len(boxes.sheet) * ORDER ** len(edges)
+    boxes = _first_boxes(edges, n_states)
+    spent = len(boxes.state) * ORDER ** len(edges)
     cells, empty = evaluate(integrand, boxes)
-    if not len(cells.sheet):
+    if not len(cells.state):
         raise ConvergenceError(
             "The density is zero at every point that quadrature tried: the data contradict the "
             "model, or allow only a tiny region. Check the bounds, or narrow the priors."
         )
     for _ in range(_ROUNDS):
-        count, known = len(cells.sheet), _joined(Boxes(*cells[:3]), empty)
+        count, known = len(cells.state), _joined(Boxes(*cells[:3]), empty)
         with np.errstate(all="ignore"):
-            weighed = _Weighed(cells, sheets)
-            split = np.pad(weighed.unresolved(), ((0, len(empty.sheet)), (0, 0)))
+            totals = _Totals(cells, n_states)
+            split = np.pad(totals.unresolved(), ((0, len(empty.state)), (0, 0)))
             if not split.any():
-                split = _missing_a_ridge(cells, known, weighed.unit * cells.mass > 1e-11)
-            if not split.any() and weighed.errors.sum() > precision / 2:
-                split[:count] = weighed.errors > precision / 2 / weighed.errors.size
+                split = _missing_a_ridge(cells, known, totals.unit * cells.mass > 1e-11)
+            if not split.any() and totals.errors.sum() > precision / 2:
+                split[:count] = totals.errors > precision / 2 / totals.errors.size
             if not split.any():
-                return weighed.finished(edges, spent)
+                return totals.finished(edges, spent)
         boxes, stays = _halved(known, split), ~split.any(axis=1)
-        spent += len(boxes.sheet) * ORDER ** len(edges)
+        spent += len(boxes.state) * ORDER ** len(edges)
         if spent > budget:
             break
         fresh, void = evaluate(integrand, boxes)
-        cells = Cells.joined([cells.take(stays[:count]), fresh])
+        cells = MeshCells.joined([cells.take(stays[:count]), fresh])
         empty = _joined(Boxes._make(field[stays[count:]] for field in empty), void)
     raise Unresolved(budget, cells.tops[:, 0])
 
@@ -95,17 +95,17 @@ def _joined(first: Boxes, second: Boxes) -> Boxes:
     return Boxes._make(map(np.concatenate, zip(first, second, strict=True)))
 
 
-def _missing_a_ridge(cells: Cells, known: Boxes, matters: np.ndarray) -> np.ndarray:
+def _missing_a_ridge(cells: MeshCells, known: Boxes, matters: np.ndarray) -> np.ndarray:
     """Split the boxes whose nodes saw nothing of a density that a neighbour has on their side."""
     split = np.zeros(known.low.shape, bool)
     if split.shape[1] == 1:
         return split
-    seen = np.pad(cells.tops[:, 0, 0], (0, len(split) - len(cells.sheet)), constant_values=-np.inf)
+    seen = np.pad(cells.tops[:, 0, 0], (0, len(split) - len(cells.state)), constant_values=-np.inf)
     for place, (axis, side) in enumerate(np.ndindex(2, 2), start=1):
         own, across = (cells.low, cells.high)[side], (known.high, known.low)[side]
         top, along = cells.tops[matters, place, 0], cells.tops[matters, place, 2 - axis]
-        theirs = np.rec.fromarrays([known.sheet, across[:, axis], known.low[:, 1 - axis]])
-        ours = np.rec.fromarrays([cells.sheet[matters], own[matters, axis], along])
+        theirs = np.rec.fromarrays([known.state, across[:, axis], known.low[:, 1 - axis]])
+        ours = np.rec.fromarrays([cells.state[matters], own[matters, axis], along])
         order = np.argsort(theirs)
         box = order[np.searchsorted(theirs[order], ours, side="right") - 1]
         touches = (theirs.f0[box] == ours.f0) & (theirs.f1[box] == ours.f1)
@@ -113,50 +113,50 @@ def _missing_a_ridge(cells: Cells, known: Boxes, matters: np.ndarray) -> np.ndar
     return split & (known.high - known.low > 1e-10)
 
 
-def _first_boxes(edges: Sequence[np.ndarray], sheets: int) -> Boxes:
-    sheet, *index = np.indices([sheets, *(len(each) - 1 for each in edges)]).reshape(
+def _first_boxes(edges: Sequence[np.ndarray], n_states: int) -> Boxes:
+    state, *index = np.indices([n_states, *(len(each) - 1 for each in edges)]).reshape(
         len(edges) + 1, -1
     )
     low, high = (
         np.stack([e[i + step] for e, i in zip(edges, index, strict=True)], 1) for step in (0, 1)
     )
-    return Boxes(low, high, sheet)
+    return Boxes(low, high, state)
 
 
 def _halved(boxes: Boxes, split: np.ndarray) -> Boxes:
     chosen = split.any(axis=1)
-    low, high, sheet, split = (each[chosen] for each in (*boxes, split))
+    low, high, state, split = (each[chosen] for each in (*boxes, split))
     for axis in range(split.shape[1]):
         cut = split[:, axis]
         upper_low = low[cut]
         upper_low[:, axis] = (low[cut, axis] + high[cut, axis]) / 2
-        upper = (upper_low, high[cut], sheet[cut], split[cut])
+        upper = (upper_low, high[cut], state[cut], split[cut])
         high[cut, axis] = upper_low[:, axis]
-        pairs = zip((low, high, sheet, split), upper, strict=True)
-        low, high, sheet, split = map(np.concatenate, pairs)
+        pairs = zip((low, high, state, split), upper, strict=True)
+        low, high, state, split = map(np.concatenate, pairs)
     if (high <= low).any():
         raise ConvergenceError(
             "The posterior has a feature narrower than floating-point numbers resolve. Subtract a "
             "rough value from the unknown, and infer the difference."
         )
-    return Boxes(low, high, sheet)
+    return Boxes(low, high, state)
 
 
-class _Weighed:
+class _Totals:
     """Cells, with what they add up to so far."""
 
-    def __init__(self, cells: Cells, sheets: int) -> None:
+    def __init__(self, cells: MeshCells, n_states: int) -> None:
         self.cells = cells
-        self.peaks = np.full(sheets, -np.inf)
-        np.maximum.at(self.peaks, cells.sheet, cells.scale)
-        self.log_unit = cells.scale - self.peaks[cells.sheet]
-        totals = np.log(np.bincount(cells.sheet, np.exp(self.log_unit) * cells.mass, sheets))
-        self.log_unit -= totals[cells.sheet]
-        self.log_sheets = self.peaks + totals
-        self.log_total = float(logsumexp(self.log_sheets))
+        self.peaks = np.full(n_states, -np.inf)
+        np.maximum.at(self.peaks, cells.state, cells.scale)
+        self.log_unit = cells.scale - self.peaks[cells.state]
+        totals = np.log(np.bincount(cells.state, np.exp(self.log_unit) * cells.mass, n_states))
+        self.log_unit -= totals[cells.state]
+        self.log_states = self.peaks + totals
+        self.log_total = float(logsumexp(self.log_states))
         self.unit = np.exp(self.log_unit)
-        """What turns a cell's numbers into shares of its sheet."""
-        self.global_unit = self.unit * np.exp(self.log_sheets - self.log_total)[cells.sheet]
+        """What turns a cell's numbers into shares of its state."""
+        self.global_unit = self.unit * np.exp(self.log_states - self.log_total)[cells.state]
         self.errors = self.global_unit[:, None] * cells.roughness
         p = (self.global_unit * cells.mass)[:, None]
         typical = cells.mean[p.argmax()]
@@ -174,16 +174,16 @@ class _Weighed:
             excess, cells.error * (share / cells.mass / (1e-7 + 1e-5 * share))[:, None]
         )
         is_rough = excess > np.maximum(1, excess.max(axis=1, keepdims=True) / 30)
-        may_hide = cells.hidden - self.log_sheets[cells.sheet, None] > _SIGNIFICANT_LOG
+        may_hide = cells.hidden - self.log_states[cells.state, None] > _SIGNIFICANT_LOG
         # The neck of a funnel narrows without end. It is left once it would hold nothing even
         # at the greatest density that has been seen.
-        densest = np.full(len(self.log_sheets), -np.inf)
-        np.maximum.at(densest, cells.sheet, cells.tops[:, 0, 0])
-        room = np.log(cells.high - cells.low).sum(axis=1) + (densest - self.log_sheets)[cells.sheet]
+        densest = np.full(len(self.log_states), -np.inf)
+        np.maximum.at(densest, cells.state, cells.tops[:, 0, 0])
+        room = np.log(cells.high - cells.low).sum(axis=1) + (densest - self.log_states)[cells.state]
         is_divisible = cells.high - cells.low > 1e-13 * abs(cells.low)
         return is_rough | (may_hide & is_divisible & (room > np.log(1e-9))[:, None])
 
-    def finished(self, edges: Sequence[np.ndarray], evaluations: int) -> Integral:
+    def finished(self, edges: Sequence[np.ndarray], evaluations: int) -> MeshIntegral:
         """The integral. A moment that still grows at the sides of the box does not exist."""
         cells, sds = self.cells, np.sqrt(self.variances)
         mass, first, second = self._on_sides(edges)
@@ -198,11 +198,11 @@ class _Weighed:
         sds = np.where(second > 1e-3 * self.variances, np.inf, sds)
         kept = self.unit * cells.mass > _NEGLIGIBLE
         density = (cells.density[kept].T * self.unit[kept]).T
-        log_weights = self.log_sheets - self.log_total
-        mesh = Mesh(density, cells.values[kept], cells.sheet[kept], log_weights)
+        log_weights = self.log_states - self.log_total
+        mesh = Mesh(density, cells.values[kept], cells.state[kept], log_weights)
         error = float(self.errors.sum() + mass.sum() + _ROUNDING * (1 + abs(self.log_total)))
         tops = cells.tops[kept, 0, 1:]
-        return Integral(self.log_total, error, mesh, means, sds, evaluations, tops, p[kept])
+        return MeshIntegral(self.log_total, error, mesh, means, sds, evaluations, tops, p[kept])
 
     def _on_sides(self, edges: Sequence[np.ndarray]) -> list[np.ndarray]:
         """The density, and its first and second absolute moments, per unit of distance outwards."""

@@ -9,7 +9,7 @@ import numpy as np
 from bayeslogic.quadrature.lobatto import NODES, ORDER, mean, roughness
 
 type Integrand = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
-"""From points (n, d) and their sheets (n,) to the log density (n,) and some quantities (n, k)."""
+"""From points (n, d) and their states (n,) to the log density (n,) and some quantities (n, k)."""
 
 _GAPS = np.diff(NODES)
 _REACH = np.maximum(np.append(_GAPS, 0), np.append(0, _GAPS))
@@ -21,19 +21,19 @@ _SECTIONS = np.linspace(0, 1, 9)
 
 
 class Boxes(NamedTuple):
-    """Each sheet is one state of the discrete unknowns, and has boxes of its own."""
+    """Corners, and a joint state of the discrete unknowns. Each state has boxes of its own."""
 
     low: np.ndarray
     high: np.ndarray
-    sheet: np.ndarray
+    state: np.ndarray
 
 
-class Cells(NamedTuple):
+class MeshCells(NamedTuple):
     """Evaluated boxes. Whatever is a probability is in units of ``exp(scale)``."""
 
     low: np.ndarray
     high: np.ndarray
-    sheet: np.ndarray
+    state: np.ndarray
     scale: np.ndarray
     density: np.ndarray
     """(cell, *nodes), for a cell of unit size."""
@@ -51,9 +51,9 @@ class Cells(NamedTuple):
     tops: np.ndarray
     """(cell, place, 1 + d): the top log density and its point, in the cell and on each side."""
 
-    def take(self, chosen: np.ndarray) -> "Cells":
+    def take(self, chosen: np.ndarray) -> "MeshCells":
         """Some of the cells."""
-        return Cells._make(field[chosen] for field in self)
+        return MeshCells._make(field[chosen] for field in self)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -61,13 +61,13 @@ class Cells(NamedTuple):
         return cls._make(np.concatenate(fields) for fields in zip(*parts, strict=True))
 
 
-def evaluate(integrand: Integrand, boxes: Boxes) -> tuple[Cells, Boxes]:
+def evaluate(integrand: Integrand, boxes: Boxes) -> tuple[MeshCells, Boxes]:
     """The cells of those boxes in which the density is anywhere above zero, and the other boxes."""
     d = boxes.low.shape[1]
     unit = np.stack(np.meshgrid(*[NODES] * d, indexing="ij"), axis=-1)
     low, high = (end.reshape(-1, *(1,) * d, d) for end in boxes[:2])
     points = np.where(unit == 1, high, low + (high - low) * unit)
-    logs, values = _at(integrand, points, boxes.sheet)
+    logs, values = _at(integrand, points, boxes.state)
     ends = [
         np.diff(logs > -np.inf, axis=a) & np.diff(logs > _ASTRONOMICAL, axis=a)
         for a in range(1, d + 1)
@@ -75,15 +75,15 @@ def evaluate(integrand: Integrand, boxes: Boxes) -> tuple[Cells, Boxes]:
     cut = np.any([each.reshape(len(logs), -1).any(axis=1) for each in ends], axis=0)
     shares = np.ones(logs.shape)
     if cut.any():
-        points[cut], shares[cut] = _trimmed(integrand, points[cut], boxes.sheet[cut], logs[cut])
-        logs[cut], values[cut] = _at(integrand, points[cut], boxes.sheet[cut])
+        points[cut], shares[cut] = _trimmed(integrand, points[cut], boxes.state[cut], logs[cut])
+        logs[cut], values[cut] = _at(integrand, points[cut], boxes.state[cut])
     tops = _tops(logs.reshape(len(logs), -1), points.reshape(len(logs), -1, d), boxes)
     with np.errstate(divide="ignore"):
         logs += np.log(shares) + np.log(high - low).sum(axis=-1)
     kept = (logs > -np.inf).reshape(len(logs), -1).any(axis=1)
     with np.errstate(all="ignore"):
         measures = _measures(logs[kept], np.moveaxis(values[kept], -1, 1))
-    cells = Cells._make([*(field[kept] for field in boxes), *measures, tops[kept]])
+    cells = MeshCells._make([*(field[kept] for field in boxes), *measures, tops[kept]])
     return cells, Boxes._make(field[~kept] for field in boxes)
 
 
@@ -94,10 +94,10 @@ def _tops(logs: np.ndarray, points: np.ndarray, boxes: Boxes) -> np.ndarray:
     return np.concatenate([candidates.max(axis=2, keepdims=True), best], axis=2)
 
 
-def _at(integrand: Integrand, points: np.ndarray, sheet: np.ndarray) -> tuple[np.ndarray, ...]:
+def _at(integrand: Integrand, points: np.ndarray, state: np.ndarray) -> tuple[np.ndarray, ...]:
     shape = points.shape[:-1]
     logs, values = integrand(
-        points.reshape(-1, points.shape[-1]), sheet.repeat(math.prod(shape[1:]))
+        points.reshape(-1, points.shape[-1]), state.repeat(math.prod(shape[1:]))
     )
     return logs.reshape(shape), values.reshape(*shape, -1)
 
@@ -114,7 +114,7 @@ def crosses_first_axis(truth: np.ndarray) -> np.ndarray:
 
 
 def _trimmed(
-    integrand: Integrand, points: np.ndarray, sheet: np.ndarray, logs: np.ndarray
+    integrand: Integrand, points: np.ndarray, state: np.ndarray, logs: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each line of nodes squeezed inside a hard cut, and the share of its length that is left."""
     inside, d = logs > -np.inf, points.shape[-1]
@@ -123,12 +123,12 @@ def _trimmed(
         inside = inner_last(inside[:, None], flips)
         points = np.moveaxis(inner_last(np.moveaxis(points, -1, 1), flips), 1, -1)
     lines, inside = points.reshape(-1, ORDER, d), inside.reshape(-1, ORDER)
-    sheets = sheet.repeat(ORDER ** (d - 1))
+    states = state.repeat(ORDER ** (d - 1))
     start, end = _edges(
         integrand,
         np.concatenate([lines, lines[:, ::-1]]),
         np.concatenate([inside, inside[:, ::-1]]),
-        np.tile(sheets, 2),
+        np.tile(states, 2),
     ).reshape(2, -1, 1, d)
     share = abs(end - start).sum(axis=-1) / abs(lines[:, -1:] - lines[:, :1]).sum(axis=-1)
     share = (share * inside.any(axis=1, keepdims=True)).repeat(ORDER, axis=1)
@@ -140,7 +140,7 @@ def _trimmed(
 
 
 def _edges(
-    integrand: Integrand, lines: np.ndarray, inside: np.ndarray, sheets: np.ndarray
+    integrand: Integrand, lines: np.ndarray, inside: np.ndarray, states: np.ndarray
 ) -> np.ndarray:
     """The first point of each line that is inside the cut."""
     first = inside.argmax(axis=1)
@@ -150,7 +150,7 @@ def _edges(
     for _ in range(11 if len(sought) else 0):
         probes = bad[:, None] + (good - bad)[:, None] * _SECTIONS[:, None]
         probes[:, -1] = good
-        is_in = _at(integrand, probes[:, 1:-1], sheets[sought])[0] > -np.inf
+        is_in = _at(integrand, probes[:, 1:-1], states[sought])[0] > -np.inf
         step = np.column_stack([is_in, np.ones(len(rows), bool)]).argmax(axis=1)
         bad, good = probes[rows, step], probes[rows, step + 1]
     edges[sought] = good
@@ -178,12 +178,12 @@ def _measures(logs: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, ...]:
         relative = np.fmax.reduce(own / spread, axis=1, initial=0)
         errors.append(rough[axis] + mass * relative)
     moments = (centre.reshape(offset.shape), variance)
-    doubts = (np.stack(errors, 1), np.stack(rough, 1), _hidden(logs))
-    return scale.ravel(), density, values, mass, *moments, *doubts
+    estimates = (np.stack(errors, 1), np.stack(rough, 1), _hidden(logs))
+    return scale.ravel(), density, values, mass, *moments, *estimates
 
 
 def _hidden(logs: np.ndarray) -> np.ndarray:
-    """Judged on the log density, which is smooth even where the density is a needle."""
+    """Judged on the log density, which is smooth even across a very narrow peak."""
     nodes = tuple(range(1, logs.ndim))
     lines = [np.moveaxis(logs, axis, -1) for axis in nodes]
     rises = [_rise(line) for line in lines]
@@ -214,9 +214,9 @@ def _rise(logs: np.ndarray) -> np.ndarray:
     curvature = np.diff(slopes) / (_GAPS[1:] + _GAPS[:-1])
     change = abs(np.diff(curvature))
     bend = curvature[..., _TRIPLES]
-    doubt = np.maximum(*(change[..., (_TRIPLES + i).clip(0, ORDER - 4)] for i in (-1, 0)))
+    variation = np.maximum(*(change[..., (_TRIPLES + i).clip(0, ORDER - 4)] for i in (-1, 0)))
     tangent = slopes[..., _TRIPLES] + bend * (2 * NODES - NODES[_TRIPLES] - NODES[_TRIPLES + 1])
-    rise = tangent * (tangent / (-4 * bend)) + 2 * np.fmin(doubt, -2 * bend) * _REACH**2
+    rise = tangent * (tangent / (-4 * bend)) + 2 * np.fmin(variation, -2 * bend) * _REACH**2
     is_peak = np.zeros(logs.shape, bool)
     is_peak[..., 1:-1] = (slopes[..., :-1] >= 0) & (slopes[..., 1:] < 0)
     for end, inward in ((0, 1), (-1, -1)):

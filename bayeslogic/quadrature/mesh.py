@@ -31,15 +31,15 @@ _MOST_LEVELS = 48
 
 @dataclass(frozen=True)
 class Mesh:
-    """Unit cells. The density integrates to 1 over the cells of each sheet."""
+    """Unit cells. The density integrates to 1 over the cells of each state."""
 
     density: np.ndarray
     """(cell, *nodes)."""
     values: np.ndarray
     """(cell, quantity, *nodes)."""
-    sheet: np.ndarray
+    state: np.ndarray
     log_weights: np.ndarray
-    """The log probability of each sheet."""
+    """The log probability of each state."""
 
     @property
     def ndim(self) -> int:
@@ -50,12 +50,12 @@ class Mesh:
     def node_weights(self) -> np.ndarray:
         """The probability that each node stands for."""
         rule = WEIGHTS if self.ndim == 1 else np.outer(WEIGHTS, WEIGHTS)
-        return ((self.density * rule).T * np.exp(self.log_weights)[self.sheet]).T
+        return ((self.density * rule).T * np.exp(self.log_weights)[self.state]).T
 
     def shares(self, columns: Sequence[int], test: Test) -> np.ndarray:
-        """The share of each sheet in which each of the test's f truth values holds: (sheet, f)."""
+        """The share of each state in which each of the test's f truth values holds: (state, f)."""
         masses = _masses(self.density, self.values[:, columns], test)
-        return np.stack([np.bincount(self.sheet, m, len(self.log_weights)) for m in masses.T], 1)
+        return np.stack([np.bincount(self.state, m, len(self.log_weights)) for m in masses.T], 1)
 
     def quantiles(self, column: int, probs: np.ndarray, start: Callable) -> np.ndarray:
         """The quantiles of one quantity, refined from those of its nodes, ``start(probs)``."""
@@ -72,8 +72,8 @@ class Mesh:
             known, first = np.unique(np.maximum.accumulate(scores[order]), return_index=True)
             guess = PchipInterpolator(known, levels[order][first])(wanted)
             # Interpolation is good to the product of the distances to the two nearest scores.
-            doubt = np.sort(abs(wanted[:, None] - known), axis=1)[:, :2].prod(axis=1)
-            is_open = (doubt > (1e-7 if len(probs) < _MOST_LEVELS else 1e-4)) & ~np.isin(
+            error = np.sort(abs(wanted[:, None] - known), axis=1)[:, :2].prod(axis=1)
+            is_open = (error > (1e-7 if len(probs) < _MOST_LEVELS else 1e-4)) & ~np.isin(
                 guess, levels
             )
             if not (is_open := is_open & (abs(wanted) < 7)).any():
@@ -88,7 +88,7 @@ class Mesh:
 
     def _scores(self, column: int, levels: np.ndarray) -> np.ndarray:
         """P(quantity < level) and P(quantity <= level), in sigmas, so that both tails are exact."""
-        values, weights = self.values[:, [column]], np.exp(self.log_weights)[self.sheet]
+        values, weights = self.values[:, [column]], np.exp(self.log_weights)[self.state]
         flat, mass = values.reshape(len(values), -1), weights * mean(self.density, self.ndim)
         below, above = flat.max(axis=1) < levels[:, None], flat.min(axis=1) > levels[:, None]
         level, cell = np.nonzero(~below & ~above)
@@ -109,7 +109,7 @@ class Mesh:
     def draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
         """Independent draws of the quantities, (n, k), by rejection under each cell's peak."""
         roofs = 1.25 * self.density.reshape(len(self.density), -1).max(axis=1)
-        p = roofs * np.exp(self.log_weights)[self.sheet]
+        p = roofs * np.exp(self.log_weights)[self.state]
         draws: list[np.ndarray] = []
         while sum(map(len, draws)) < n:
             cell, where = rng.choice(len(p), n, p=p / p.sum()), rng.random((n, self.ndim))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bayeslogic.results.averaged import Mixture
+from bayeslogic.results.averaged import AveragedBelief
 from bayeslogic.results.belief import Variable
 from bayeslogic.results.posterior import Posterior
 
@@ -40,7 +40,7 @@ def average(
     before = f"Categorical({', '.join(f'{prior[model]:.4g}' for model in models)})"
     which = Variable(states=tuple(map(str, models)), discrete=True, prior=before)
     return Posterior(
-        Mixture(label, list(shared), weights, np.array(errors, dtype=float), holds, parts),
+        AveragedBelief(label, list(shared), weights, np.array(errors, dtype=float), holds, parts),
         {label: which, **shared},
         method="model average",
         seed=seed,

@@ -32,7 +32,7 @@ class _InModel:
 
 
 @dataclass(frozen=True)
-class Mixture:
+class AveragedBelief:
     """Beliefs weighted by their models' probabilities, which stay exact.
 
     A model that lacks a variable is left out of the answers about it, so ``names`` must hold only

@@ -15,7 +15,7 @@ import xarray as xr
 from bayeslogic import data
 from bayeslogic.results import times
 from bayeslogic.results.angles import principal, recentred
-from bayeslogic.results.averaged import Mixture
+from bayeslogic.results.averaged import AveragedBelief
 from bayeslogic.results.belief import Belief, Variable
 from bayeslogic.results.comparison import Comparison
 from bayeslogic.results.draws import Draws
@@ -89,7 +89,7 @@ def _pack_posterior(posterior: Posterior, groups: Groups, at: str) -> _Record:
         "fields": _fields(posterior, _POSTERIOR_FIELDS),
         **_pack_variables(posterior),
         "spectra": list(posterior.spectra),
-        "pressed": {name: dict(each.pressed) for name, each in posterior.spectra.items()},
+        "pressed": {name: dict(each.at_bound) for name, each in posterior.spectra.items()},
         "best_fit": posterior.best_fit,
         "belief": _pack_belief(posterior.belief, posterior.variables, groups, at),
     }
@@ -155,7 +155,7 @@ def _pack_belief(
     )
     if (rest := belief.to_dataset()).variables or rest.attrs:
         groups[f"{at}belief"] = rest
-    parts = belief.parts if isinstance(belief, Mixture) else {}
+    parts = belief.parts if isinstance(belief, AveragedBelief) else {}
     return {
         "kind": belief.kind,
         "names": list(belief.draws()),
@@ -169,12 +169,12 @@ def _unpack_belief(
     stored = groups[f"{at}posterior"]
     draws = principal({name: stored[name].values for name in record["names"]}, variables)
     rest = groups.get(f"{at}belief", xr.Dataset())
-    if record["kind"] != Mixture.kind:
+    if record["kind"] != AveragedBelief.kind:
         return _BELIEFS[record["kind"]].from_dataset(rest, draws)
     parts = {
         int(i): _unpack_belief(p, {}, groups, f"{at}parts/{i}/") for i, p in record["parts"].items()
     }
-    return Mixture.from_dataset(rest, draws, parts)
+    return AveragedBelief.from_dataset(rest, draws, parts)
 
 
 def _fields(holder: object, names: Iterable[str] | None = None) -> _Record:

@@ -125,7 +125,7 @@ class Grid:
             {
                 "density": (["cell", *nodes], mesh.density),
                 "quantities": (["cell", "element", *nodes], mesh.values),
-                "sheet": ("cell", mesh.sheet),
+                "sheet": ("cell", mesh.state),
                 "log_weights": ("state", mesh.log_weights),
                 "means": ("element", self._means),
                 "sds": ("element", self._sds),

@@ -4,7 +4,7 @@ import numpy as np
 
 from bayeslogic.errors import InputError, check_probability
 from bayeslogic.results.angles import Recentred
-from bayeslogic.results.averaged import Mixture
+from bayeslogic.results.averaged import AveragedBelief
 from bayeslogic.results.belief import Marginals
 from bayeslogic.results.digits import percent
 from bayeslogic.results.draws import Draws
@@ -19,7 +19,7 @@ def sample_size(belief: Marginals, name: str | None = None) -> int | None:
     if isinstance(belief, Recentred):
         belief = belief.belief
     is_left_out = isinstance(belief, Tables) and name in belief.sampled
-    if not (is_left_out or isinstance(belief, Draws | Mixture)):
+    if not (is_left_out or isinstance(belief, Draws | AveragedBelief)):
         return None
     chains, length = next(iter(belief.draws().values())).shape[:2]
     return int(chains * length)

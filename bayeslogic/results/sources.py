@@ -41,7 +41,7 @@ class FittedSpectrum(Protocol):
         """The ``p_value``, ``deviance`` and ``dof``; in words, ``statistic``, ``empty_margins``."""
 
     @property
-    def pressed(self) -> Mapping[str, float]:
+    def at_bound(self) -> Mapping[str, float]:
         """For each peak that is piled against an end of its window, that end, by label."""
 
     def predict(self, bins: int | None = None) -> xr.Dataset:

@@ -21,7 +21,7 @@ class StoredSpectrum:
 
     data: Any
     prediction: xr.Dataset
-    pressed: Mapping[str, float] = field(default_factory=dict)
+    at_bound: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def goodness(self) -> Mapping[str, Any]:
@@ -106,7 +106,7 @@ def best_judged(best: str, fits: Mapping[str, Mapping[str, Any]]) -> tuple[list[
     return judged(fits, f"{even}the most probable model, {best!r},")
 
 
-def pressed_in_words(label: str, end: float) -> str:
+def at_bound_in_words(label: str, end: float) -> str:
     """The alarm for a peak that is piled against an end of its window."""
     return (
         f"The position of {label!r} is piled against {end:.7g}, the end of the window that its "

@@ -14,7 +14,7 @@ from bayeslogic.results.draws import is_split
 from bayeslogic.results.elements import element_names, listed, state_chances
 from bayeslogic.results.estimates import probability
 from bayeslogic.results.posterior import Posterior
-from bayeslogic.results.spectra import best_judged, called, goodness, judged, pressed_in_words
+from bayeslogic.results.spectra import at_bound_in_words, best_judged, called, goodness, judged
 from bayeslogic.results.tables import Tables
 
 _MOST_VALUES = 6
@@ -41,12 +41,12 @@ def summarise(posterior: Posterior, prob: float) -> Summary:
         block += [(*row, "" if i else prior) for i, row in enumerate(shown)]
         parameters |= own
     spectra = posterior.spectra.items()
-    fits = {name: goodness(each) | {"at_edge": dict(each.pressed)} for name, each in spectra}
+    fits = {name: goodness(each) | {"at_edge": dict(each.at_bound)} for name, each in spectra}
     said, alarms = judged(fits)
     if posterior.best_fit:
         said, alarms = best_judged(*posterior.best_fit)
         fits = {name: dict(fit) for name, fit in posterior.best_fit[1].items()}
-    alarms[:0] = [pressed_in_words(*peak) for _, each in spectra for peak in each.pressed.items()]
+    alarms[:0] = [at_bound_in_words(*peak) for _, each in spectra for peak in each.at_bound.items()]
     interval = (f"{percent(prob)} from", "to")
     return Summary(
         "\n".join([*said, _provenance(posterior)]),

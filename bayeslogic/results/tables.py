@@ -9,8 +9,8 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from bayeslogic.discrete.elimination import Elimination, Table
-from bayeslogic.discrete.variables import Sites, joined, only_where
+from bayeslogic.discrete.elimination import Elimination, Factor
+from bayeslogic.discrete.scalars import Scalars, joined, only_where
 from bayeslogic.errors import InputError, TooLargeError
 from bayeslogic.results.belief import Chance, Element, Statement
 from bayeslogic.results.connectives import split
@@ -25,7 +25,7 @@ _CHUNK = 2**22
 class Tables:
     """An exact belief.
 
-    ``factors`` are log weights over ``sites``, and ``columns`` hold each variable's elements as
+    ``factors`` are log weights over ``scalars``, and ``columns`` hold each variable's elements as
     tables of values. A variable that is too intricate for tables is known by its draws alone.
     """
 
@@ -33,13 +33,13 @@ class Tables:
 
     def __init__(
         self,
-        sites: Sites,
-        factors: Sequence[Table],
-        columns: Mapping[str, Sequence[Table]],
+        scalars: Scalars,
+        factors: Sequence[Factor],
+        columns: Mapping[str, Sequence[Factor]],
         draws: Mapping[str, np.ndarray],
         distribution: Elimination | None = None,
     ) -> None:
-        self._sites, self._factors, self._columns = sites, factors, columns
+        self._scalars, self._factors, self._columns = scalars, factors, columns
         self._sample = Draws(draws)
         self._shapes = {name: value.shape[2:] for name, value in draws.items()}
         self._marginals: dict[str, list[tuple[np.ndarray, np.ndarray]]] = {}
@@ -48,7 +48,7 @@ class Tables:
 
     @cached_property
     def _distribution(self) -> Elimination:
-        return self._sites.eliminate(self._factors)
+        return self._scalars.eliminate(self._factors)
 
     @property
     def sampled(self) -> list[str]:
@@ -78,17 +78,17 @@ class Tables:
         elements = statement.elements | (given.elements if given else frozenset())
         if any(name not in self._columns for name, _ in elements):
             return self._from_draws(statement, given)
-        sites, factors = self._sites.copy(), list(self._factors)
+        scalars, factors = self._scalars.copy(), list(self._factors)
         try:
             if given is not None:
-                conditioned = [*factors, only_where(self._truth(given, sites, factors))]
-                if sites.eliminate(conditioned).log_total == -np.inf:
+                conditioned = [*factors, only_where(self._truth(given, scalars, factors))]
+                if scalars.eliminate(conditioned).log_total == -np.inf:
                     return None
                 factors, given = conditioned, None
-            truth = self._truth(statement, sites, factors)
-            logs = self._log_marginal(truth.scope, sites, factors)
+            truth = self._truth(statement, scalars, factors)
+            logs = self._log_marginal(truth.scope, scalars, factors)
         except TooLargeError:
-            return self._sampled(statement, given, sites, factors)
+            return self._sampled(statement, given, scalars, factors)
         true, false = (float(np.exp(logs[side]).sum()) for side in (truth.values, ~truth.values))
         return Chance(true / (true + false), false / (true + false))
 
@@ -99,9 +99,9 @@ class Tables:
     def to_dataset(self) -> xr.Dataset:
         """The tables, as flat arrays."""
         arrays = {
-            "sizes": self._sites.sizes,
-            "defined": list(self._sites.definitions),
-            **_packed("definition", self._sites.definitions.values()),
+            "sizes": self._scalars.sizes,
+            "defined": list(self._scalars.definitions),
+            **_packed("definition", self._scalars.definitions.values()),
             **_packed("factor", self._factors),
             **_packed("column", (t for tables in self._columns.values() for t in tables)),
         }
@@ -111,24 +111,24 @@ class Tables:
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset, draws: Mapping[str, np.ndarray]) -> Self:
         """The inverse of ``to_dataset``."""
-        sites = Sites(dataset["sizes"].values.astype(int).tolist())
+        scalars = Scalars(dataset["sizes"].values.astype(int).tolist())
         codes = (
-            Table(t.scope, t.values.astype(int)) for t in _unpacked("definition", dataset, sites)
+            Factor(t.scope, t.values.astype(int)) for t in _unpacked("definition", dataset, scalars)
         )
         defined = dataset["defined"].values.astype(int).tolist()
-        sites.definitions.update(zip(defined, codes, strict=True))
-        remaining = iter(_unpacked("column", dataset, sites))
+        scalars.definitions.update(zip(defined, codes, strict=True))
+        remaining = iter(_unpacked("column", dataset, scalars))
         columns = {
             name: [next(remaining) for _ in np.ndindex(draws[name].shape[2:])]
             for name in map(str, dataset["tabled"].values)
         }
-        return cls(sites, _unpacked("factor", dataset, sites), columns, draws)
+        return cls(scalars, _unpacked("factor", dataset, scalars), columns, draws)
 
     def _marginal(self, name: str) -> list[tuple[np.ndarray, np.ndarray]]:
         """For each element, its possible values and their probabilities."""
         if name not in self._marginals:
             scopes = {table.scope for table in self._columns[name]}
-            distribution = self._covering(scopes, self._sites, self._factors)
+            distribution = self._covering(scopes, self._scalars, self._factors)
             p = {scope: np.exp(distribution.log_marginal(scope)) for scope in scopes}
             self._marginals[name] = [
                 (values[p[scope] > 0].astype(float), p[scope][p[scope] > 0])
@@ -137,44 +137,44 @@ class Tables:
         return self._marginals[name]
 
     def _covering(
-        self, scopes: set[tuple[int, ...]], sites: Sites, factors: Sequence[Table]
+        self, scopes: set[tuple[int, ...]], scalars: Scalars, factors: Sequence[Factor]
     ) -> Elimination:
         if len(factors) == len(self._factors) and all(map(self._distribution.covers, scopes)):
             return self._distribution
-        return sites.eliminate(factors, scopes)
+        return scalars.eliminate(factors, scopes)
 
     def _log_marginal(
-        self, scope: tuple[int, ...], sites: Sites, factors: Sequence[Table]
+        self, scope: tuple[int, ...], scalars: Scalars, factors: Sequence[Factor]
     ) -> np.ndarray:
-        return self._covering({scope}, sites, factors).log_marginal(scope)
+        return self._covering({scope}, scalars, factors).log_marginal(scope)
 
-    def _table(self, element: Element) -> Table:
+    def _table(self, element: Element) -> Factor:
         name, index = element
         return self._columns[name][int(np.ravel_multi_index(index, self._shapes[name]))]
 
-    def _truth(self, statement: Statement, sites: Sites, factors: Sequence[Table]) -> Table:
-        """The table of a statement; a long one adds sites for its partial results."""
+    def _truth(self, statement: Statement, scalars: Scalars, factors: Sequence[Factor]) -> Factor:
+        """The table of a statement; a long one adds scalars for its partial results."""
         scope = joined(map(self._table, statement.elements))
-        if sites.states(scope) > _FEW_STATES and len(scope) > 2 and (parts := split(statement)):
-            join, tables = parts[0], [self._truth(part, sites, factors) for part in parts[1]]
+        if scalars.states(scope) > _FEW_STATES and len(scope) > 2 and (parts := split(statement)):
+            join, tables = parts[0], [self._truth(part, scalars, factors) for part in parts[1]]
             if len(tables) == 1:
-                return Table(tables[0].scope, join(tables[0].values))
+                return Factor(tables[0].scope, join(tables[0].values))
             # In the order of the model, the partial results run alongside a chain, not across it.
-            return sites.fold(join, sorted(tables, key=lambda table: table.scope))
-        if sites.states(scope) > _MOST_STATES:
+            return scalars.fold(join, sorted(tables, key=lambda table: table.scope))
+        if scalars.states(scope) > _MOST_STATES:
             raise TooLargeError("The proposition depends on too many states to list.")
         try:
-            return self._listed(statement, scope, np.ones(sites.shape(scope), bool))
+            return self._listed(statement, scope, np.ones(scalars.shape(scope), bool))
         except InputError:
             # It need only make sense in the states that are possible.
-            possible = self._log_marginal(scope, sites, factors) > -np.inf
+            possible = self._log_marginal(scope, scalars, factors) > -np.inf
             return self._listed(statement, scope, np.asarray(possible))
 
-    def _listed(self, statement: Statement, scope: tuple[int, ...], where: np.ndarray) -> Table:
+    def _listed(self, statement: Statement, scope: tuple[int, ...], where: np.ndarray) -> Factor:
         states = dict(zip(scope, np.argwhere(where).T, strict=True))
         truth = np.zeros(where.shape, bool)
         truth[where] = self._ask(statement, states, int(where.sum()))
-        return Table(scope, truth)
+        return Factor(scope, truth)
 
     def _ask(self, statement: Statement, states: Mapping[int, np.ndarray], n: int) -> np.ndarray:
         elements, draws = statement.elements, self.draws()
@@ -182,7 +182,7 @@ class Tables:
         size = max(_CHUNK // sum(math.prod(self._shapes[name]) for name in names), 1)
         truth = np.zeros(n, bool)
         for start in range(0, n, size):
-            chunk = {site: state[start : start + size] for site, state in states.items()}
+            chunk = {scalar: state[start : start + size] for scalar, state in states.items()}
             count = min(size, n - start)
             values = {k: np.zeros((count, *self._shapes[k]), draws[k].dtype) for k in names}
             for name, index in elements:
@@ -191,15 +191,19 @@ class Tables:
         return truth
 
     def _sampled(
-        self, statement: Statement, given: Statement | None, sites: Sites, factors: Sequence[Table]
+        self,
+        statement: Statement,
+        given: Statement | None,
+        scalars: Scalars,
+        factors: Sequence[Factor],
     ) -> Chance | None:
         """From fresh draws, under as much of the condition as ``factors`` already hold."""
-        distribution = sites.eliminate(factors)
-        n = min(_SAMPLE, 250 * _SAMPLE // len(sites.sizes))
-        states = sites.draw(distribution, n, np.random.default_rng(0))
+        distribution = scalars.eliminate(factors)
+        n = min(_SAMPLE, 250 * _SAMPLE // len(scalars.sizes))
+        states = scalars.draw(distribution, n, np.random.default_rng(0))
         if given is not None:
             kept = self._ask(given, states, n)
-            states = {site: state[kept] for site, state in states.items()}
+            states = {scalar: state[kept] for scalar, state in states.items()}
             n = int(kept.sum())
         return _share(self._ask(statement, states, n))
 
@@ -235,19 +239,21 @@ def discrete_quantiles(values: np.ndarray, p: np.ndarray, probs: ArrayLike) -> n
     return values[order][position.clip(0, p.size - 1)]
 
 
-def _packed(role: str, tables: Iterable[Table]) -> dict[str, np.ndarray]:
+def _packed(role: str, tables: Iterable[Factor]) -> dict[str, np.ndarray]:
     tables = list(tables)
     return {
         f"{role}_ranks": np.array([len(table.scope) for table in tables], dtype=int),
-        f"{role}_scopes": np.array([site for table in tables for site in table.scope], dtype=int),
+        f"{role}_scopes": np.array(
+            [scalar for table in tables for scalar in table.scope], dtype=int
+        ),
         f"{role}_values": np.concatenate([[], *(table.values.ravel() for table in tables)]),
     }
 
 
-def _unpacked(role: str, dataset: xr.Dataset, sites: Sites) -> list[Table]:
+def _unpacked(role: str, dataset: xr.Dataset, scalars: Scalars) -> list[Factor]:
     def pieces(part: str, lengths: Sequence[int] | np.ndarray) -> list[np.ndarray]:
         return np.split(dataset[f"{role}_{part}"].values, np.cumsum(lengths, dtype=int))[:-1]
 
     scopes = [tuple(each.tolist()) for each in pieces("scopes", dataset[f"{role}_ranks"].values)]
-    values = pieces("values", [sites.states(scope) for scope in scopes])
-    return [Table(s, v.reshape(sites.shape(s))) for s, v in zip(scopes, values, strict=True)]
+    values = pieces("values", [scalars.states(scope) for scope in scopes])
+    return [Factor(s, v.reshape(scalars.shape(s))) for s, v in zip(scopes, values, strict=True)]

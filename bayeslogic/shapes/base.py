@@ -107,8 +107,8 @@ class Shape(ABC):
         """``conditions``, and any that depend on the range."""
         return self.conditions
 
-    def doubts(self, span: Span) -> list[TensorVariable]:
-        """The relative errors of the integrals that only a check can vouch for."""
+    def quadrature_errors(self, span: Span) -> list[TensorVariable]:
+        """Estimates of the relative error of each integral that has no known error bound."""
         return []
 
     def check_range(self, low: float, high: float) -> None:  # noqa: B027

@@ -53,8 +53,10 @@ class _OfFormula(Shape):
         summit, top, _ = self._survey(span)
         return gauss_legendre.where_finite(self._log, x, summit, -np.inf) - top
 
-    def doubts(self, span: Span) -> list[TensorVariable]:
-        return [gauss_legendre.doubt(lambda x: self.kernel(x, span), span, self.knots(span))]
+    def quadrature_errors(self, span: Span) -> list[TensorVariable]:
+        return [
+            gauss_legendre.relative_error(lambda x: self.kernel(x, span), span, self.knots(span))
+        ]
 
 
 class Function(_OfFormula):

@@ -56,7 +56,7 @@ def integrals(f: Curve, edges: TensorVariable, knots: Sequence[TensorLike]) -> T
     return pt.inc_subtensor(pt.zeros_like(edges[1:])[bins], cell_integrals(f, fine))
 
 
-def doubt(f: Curve, ends: Ends, knots: Sequence[TensorLike]) -> TensorVariable:
+def relative_error(f: Curve, ends: Ends, knots: Sequence[TensorLike]) -> TensorVariable:
     """The relative error of the integral on the usual mesh, judged by a much finer one."""
     usual = mesh(ends, knots)
     thirds = [usual[:-1] + (usual[1:] - usual[:-1]) * share for share in (0.01, 0.2, 0.6)]

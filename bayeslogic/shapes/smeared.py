@@ -134,11 +134,14 @@ class Convolution(Shape):
         areas = self._shape.areas(edges, self._own(span)) + (downwards[1:] - downwards[:-1])
         return pt.maximum(areas, 1e-300)
 
-    def doubts(self, span: Span) -> list[TensorVariable]:
+    def quadrature_errors(self, span: Span) -> list[TensorVariable]:
         places = [span.low, (span.low + span.high) / 2, span.high, *(m for m, _ in self.landmarks)]
         x = pt.clip(pt.stack(places), *span)
         usual, fine = (self._folded(_bell, x, span, each) for each in (_AROUND, _FINELY_AROUND))
-        return [pt.abs(usual - fine).max() / fine.max(), *self._shape.doubts(self._own(span))]
+        return [
+            pt.abs(usual - fine).max() / fine.max(),
+            *self._shape.quadrature_errors(self._own(span)),
+        ]
 
 
 def _bell(distance: TensorVariable, sigma: TensorVariable) -> TensorVariable:

@@ -13,11 +13,11 @@ DRAWS = 12
 _TOLERANCE = 1e-6
 
 
-def check_under_prior(name: str, doubts: list[TensorVariable]) -> None:
-    """Lenient to a vague prior's extremes: the posterior is held to account at every draw."""
+def check_under_prior(name: str, quadrature_errors: list[TensorVariable]) -> None:
+    """A few draws may fail, as vague priors have extremes. Under the posterior none may."""
     try:
         with np.errstate(all="ignore"):
-            errors = pm.draw(doubts, DRAWS, random_seed=0, mode=Mode("py", None))
+            errors = pm.draw(quadrature_errors, DRAWS, random_seed=0, mode=Mode("py", None))
     except (NotImplementedError, ValueError):
         # An improper prior has no draws.
         return

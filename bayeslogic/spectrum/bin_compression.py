@@ -13,9 +13,9 @@ from numpy.polynomial import legendre
 from scipy.special import xlogy
 
 from bayeslogic.data import Counts
-from bayeslogic.spectrum.compression import Filling
-from bayeslogic.spectrum.likelihood import BinSlots
-from bayeslogic.spectrum.narrow_candidates import needles
+from bayeslogic.spectrum.compression import InputValues
+from bayeslogic.spectrum.likelihood import BinInputs
+from bayeslogic.spectrum.narrow_candidates import narrow_candidates
 
 FEWEST_BINS = 400
 """Fewer bins cost little more than their rule would."""
@@ -26,15 +26,15 @@ _SHORT = 1000
 _MOST_COUNTS = 2e10
 """In all compressed panels. Their terms are large and cancel, and more would cost 1e-4 nats."""
 _LEAST_SIGMAS = 3.5
-_AROUND_A_BUMP = np.sinh(np.linspace(-3, 3, 25))
+_AROUND_A_CANDIDATE = np.sinh(np.linspace(-3, 3, 25))
 """Edges, in widths from its centre."""
 
 
 class BinCompression:
     """What ``Compression`` is to events. The reference is the bins themselves."""
 
-    def __init__(self, data: Counts, slots: BinSlots) -> None:
-        self.slots, self._data, self.is_short = slots, data, len(data) <= _SHORT
+    def __init__(self, data: Counts, inputs: BinInputs) -> None:
+        self.inputs, self._data, self.is_short = inputs, data, len(data) <= _SHORT
         self._counts, self._edges = data.counts * 1.0, np.append(data.lower, data.upper[-1])
         levels = max(int(np.log2(len(data) / _FIRST_PANELS / _SHORTEST_PANEL)), 0)
         sizes = [_SHORTEST_PANEL << level for level in range(levels, -1, -1)]
@@ -45,16 +45,19 @@ class BinCompression:
             for size, each in self._weights.items()
         }
 
-    def histogram(self, fewest_bins: int) -> Filling:
-        """Merged bins, which are finer around each narrow bump."""
-        bumps = [each for each in needles(self._data) if each.sigmas > _LEAST_SIGMAS]
-        fine = [np.searchsorted(self._edges, b.position + b.width * _AROUND_A_BUMP) for b in bumps]
+    def histogram(self, fewest_bins: int) -> InputValues:
+        """Merged bins, which are finer around each narrow candidate."""
+        candidates = [each for each in narrow_candidates(self._data) if each.sigmas > _LEAST_SIGMAS]
+        fine = [
+            np.searchsorted(self._edges, b.position + b.width * _AROUND_A_CANDIDATE)
+            for b in candidates
+        ]
         even = np.linspace(0, len(self._counts), fewest_bins + 1).astype(int)
         kept = np.unique(np.minimum(np.concatenate([even, *fine]), len(self._counts)))
         counts = np.add.reduceat(self._counts, kept[:-1])
-        return {self.slots.edges: self._edges[kept], self.slots.counts: counts}
+        return {self.inputs.edges: self._edges[kept], self.inputs.counts: counts}
 
-    def working(self) -> Filling:
+    def working(self) -> InputValues:
         weights, is_plain = self._counts.copy(), np.ones(len(self._counts), bool)
         for size, used in self._frontier():
             bins = np.flatnonzero(used.repeat(size))
@@ -63,12 +66,12 @@ class BinCompression:
         first = np.flatnonzero(is_kept | np.append(True, is_kept[:-1]))
         gained = np.sum(xlogy(weights, weights) - xlogy(self._counts, self._counts))
         return {
-            self.slots.edges: np.append(self._edges[first], self._edges[-1]),
-            self.slots.counts: weights[first],
-            self.slots.constant: self.slots.constant.get_value() + gained,
+            self.inputs.edges: np.append(self._edges[first], self._edges[-1]),
+            self.inputs.counts: weights[first],
+            self.inputs.constant: self.inputs.constant.get_value() + gained,
         }
 
-    def reference(self) -> Filling:
+    def reference(self) -> InputValues:
         return {}
 
     def _frontier(self) -> Iterator[tuple[int, np.ndarray]]:
@@ -79,7 +82,7 @@ class BinCompression:
             yield size, ~is_covered & ~split
             is_covered = is_covered | ~split
 
-    def refine(self, logs_with: Callable[[Filling, int], np.ndarray], tolerance: float) -> bool:
+    def refine(self, logs_with: Callable[[InputValues, int], np.ndarray], tolerance: float) -> bool:
         logs = np.nan_to_num(logs_with({}, len(self._counts)), nan=-1e3, neginf=-1e3)
         errors, before = {}, dict(self._split)
         for size, weights in self._weights.items():

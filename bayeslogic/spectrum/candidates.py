@@ -1,4 +1,4 @@
-"""A quick look for bumps with box filters. It guides searches, and enters no probability."""
+"""Candidates for peaks, from box filters. They guide searches, and enter no probability."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +14,7 @@ from bayeslogic.spectrum.rounding import histogram
 BOX_SIGMAS, BOX_SHARE = 4.0, 0.92
 
 
-class Bump(NamedTuple):
+class Candidate(NamedTuple):
     """A Gaussian's area, position and sigma, and its significance."""
 
     size: float
@@ -52,13 +52,17 @@ class Profile:
         return np.median(densities[chosen].reshape(parts, -1), axis=1)
 
     @cached_property
-    def bumps(self) -> list[Bump]:
+    def candidates(self) -> list[Candidate]:
         """The local maxima of significance for boxes of every size, the most significant first."""
         sizes = np.unique(np.round(1.5 ** np.arange(30)).astype(int))
-        found = [bump for size in sizes[3 * sizes < len(self.areas)] for bump in self._of_box(size)]
-        return sorted(found, key=lambda bump: -bump.sigmas)
+        found = [
+            candidate
+            for size in sizes[3 * sizes < len(self.areas)]
+            for candidate in self._of_box(size)
+        ]
+        return sorted(found, key=lambda candidate: -candidate.sigmas)
 
-    def _of_box(self, size: int) -> list[Bump]:
+    def _of_box(self, size: int) -> list[Candidate]:
         def boxes(values: np.ndarray) -> tuple[np.ndarray, ...]:
             running = np.cumsum(np.append(0, values))
             sums = running[size:] - running[:-size]
@@ -75,15 +79,15 @@ class Profile:
         at = find_peaks(sigmas, height=1.5, distance=size)[0]
         centres = (self.lower[at + size] + self.upper[at + 2 * size - 1]) / 2
         columns = excess[at] / BOX_SHARE, centres, length[at] / BOX_SIGMAS, sigmas[at]
-        return list(map(Bump, *columns))
+        return list(map(Candidate, *columns))
 
-    def best_between(self, low: float, high: float) -> Bump:
-        """The most significant bump that fits in an interval, or else a faint one in its middle."""
-        faint = Bump(np.sqrt(self.variances.mean()), (low + high) / 2, (high - low) / 20, 0.0)
+    def best_between(self, low: float, high: float) -> Candidate:
+        """The most significant candidate inside an interval, or else a faint one in its middle."""
+        faint = Candidate(np.sqrt(self.variances.mean()), (low + high) / 2, (high - low) / 20, 0.0)
         # A box that overhangs the interval may owe its excess to a stronger line next door.
         room = BOX_SIGMAS / 2
         inside = (
-            b for b in self.bumps if low + room * b.width < b.position < high - room * b.width
+            b for b in self.candidates if low + room * b.width < b.position < high - room * b.width
         )
         return next(inside, faint)
 
@@ -97,7 +101,7 @@ _profiles: WeakKeyDictionary[Events | Counts | Measurements, Profile] = WeakKeyD
 
 
 def profile_of(data: Events | Counts | Measurements) -> Profile:
-    """Kept with its bumps, since rival models of the same data all look for them."""
+    """Cached, since rival models of the same data all need its candidates."""
     if data not in _profiles:
         _profiles[data] = Profile.of(data)
     return _profiles[data]

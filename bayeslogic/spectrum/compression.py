@@ -15,11 +15,11 @@ from pytensor.compile import SharedVariable
 
 from bayeslogic.data import Events
 from bayeslogic.spectrum.cells import Cells
-from bayeslogic.spectrum.likelihood import CellSlots, EventSlots
+from bayeslogic.spectrum.likelihood import CellInputs, EventInputs
 from bayeslogic.spectrum.moments import Moments
 from bayeslogic.spectrum.panels import Measure, Panels
 
-type Filling = dict[SharedVariable, np.ndarray]
+type InputValues = dict[SharedVariable, np.ndarray]
 
 FEWEST_EVENTS = 200
 """Fewer events cost no more than their rule would."""
@@ -37,7 +37,7 @@ class Compression(ABC):
     themselves, so that the difference between the two measures its error.
     """
 
-    slots: EventSlots | CellSlots
+    inputs: EventInputs | CellInputs
     is_short: bool
 
     def __init__(self, events: Events, breaks: np.ndarray, measure: Measure) -> None:
@@ -54,12 +54,12 @@ class Compression(ABC):
         self._keep_reference_finer()
 
     @abstractmethod
-    def histogram(self, fewest_bins: int) -> Filling:
+    def histogram(self, fewest_bins: int) -> InputValues:
         """Bins that are narrow where the events show structure. It has no false peaks."""
 
     @abstractmethod
-    def _filling(self, points: np.ndarray, weights: np.ndarray) -> Filling:
-        """The slots, for events at these points."""
+    def _input_values(self, points: np.ndarray, weights: np.ndarray) -> InputValues:
+        """The inputs' values, for events at these points."""
 
     def _bins(self, fewest: int, counts: np.ndarray) -> np.ndarray:
         """The panels of the histogram, given the events in every panel."""
@@ -68,21 +68,23 @@ class Compression(ABC):
         is_telling = (panels.left >= 0) & (abs(a - b) > _TELLING_SIGMAS * np.sqrt(a + b))
         return panels.frontier(is_telling | (panels.widths > 1.4 * self._length / fewest))
 
-    def working(self) -> Filling:
-        return self._filling(*self._panels.rule(self._panels.frontier(self._split)))
+    def working(self) -> InputValues:
+        return self._input_values(*self._panels.rule(self._panels.frontier(self._split)))
 
-    def reference(self) -> Filling:
-        return self._filling(*self._panels.rule(self._panels.left < 0))
+    def reference(self) -> InputValues:
+        return self._input_values(*self._panels.rule(self._panels.left < 0))
 
-    def refine(self, logs_with: Callable[[Filling, int], np.ndarray], tolerance: float) -> bool:
+    def refine(self, logs_with: Callable[[InputValues, int], np.ndarray], tolerance: float) -> bool:
         """Split panels until their errors add up to less than ``tolerance``, if any need it.
 
-        ``logs_with`` takes a filling and its length. It gives the log intensity at its points,
-        in a row for each set of parameters.
+        ``logs_with`` takes the inputs' values and their length. It gives the log intensity at their
+        points, in a row for each set of parameters.
         """
         panels = self._panels
         used = panels.weights > 0
-        logs = logs_with(self._filling(panels.points[used], panels.weights[used]), int(used.sum()))
+        logs = logs_with(
+            self._input_values(panels.points[used], panels.weights[used]), int(used.sum())
+        )
         terms = np.zeros((*used.shape, len(logs)))
         terms[used] = np.nan_to_num(logs.T, nan=-1e3, neginf=-1e3)
         sums = np.einsum("npj,np->nj", terms, panels.weights)
@@ -135,16 +137,16 @@ class Compression(ABC):
 class PointCompression(Compression):
     """Of events that are points."""
 
-    slots: EventSlots
+    inputs: EventInputs
 
-    def __init__(self, events: Events, slots: EventSlots, breaks: np.ndarray) -> None:
+    def __init__(self, events: Events, inputs: EventInputs, breaks: np.ndarray) -> None:
         def measure(edges: np.ndarray, wanted: np.ndarray) -> Moments:
             return events.total(partial(Moments.of, edges=edges, wanted=wanted))
 
         super().__init__(events, breaks, measure)
-        self.slots, self.is_short = slots, len(events) <= _SHORT and not events.is_streamed
+        self.inputs, self.is_short = inputs, len(events) <= _SHORT and not events.is_streamed
 
-    def histogram(self, fewest_bins: int) -> Filling:
+    def histogram(self, fewest_bins: int) -> InputValues:
         panels, counts = self._panels, self._panels.weights.sum(axis=1)
         bins = self._bins(fewest_bins, counts)
         centres = (panels.lower[bins] + panels.upper[bins]) / 2
@@ -156,25 +158,31 @@ class PointCompression(Compression):
         share = 1 - (np.sqrt(2 * len(bins)) + 2 * max(missed.sum(), 0)) / max(
             counts[bins].sum(), 10
         )
-        filling = self._filling(centres[seen], counts[bins][seen])
-        filling[self.slots.widths] = panels.widths[bins][seen]
-        return filling | {self.slots.least_share: np.array(max(share, 0.9))}
+        input_values = self._input_values(centres[seen], counts[bins][seen])
+        input_values[self.inputs.widths] = panels.widths[bins][seen]
+        return input_values | {self.inputs.least_share: np.array(max(share, 0.9))}
 
-    def _filling(self, points: np.ndarray, weights: np.ndarray) -> Filling:
-        slots = self.slots
-        return {slots.points: points, slots.weights: weights, slots.widths: np.zeros(len(points))}
+    def _input_values(self, points: np.ndarray, weights: np.ndarray) -> InputValues:
+        inputs = self.inputs
+        return {
+            inputs.points: points,
+            inputs.weights: weights,
+            inputs.widths: np.zeros(len(points)),
+        }
 
 
 class CellCompression(Compression):
     """Of digitised events on one lattice: the mean over a cell is as smooth as the intensity."""
 
-    slots: CellSlots
+    inputs: CellInputs
 
-    def __init__(self, events: Events, cells: Cells, slots: CellSlots, breaks: np.ndarray) -> None:
+    def __init__(
+        self, events: Events, cells: Cells, inputs: CellInputs, breaks: np.ndarray
+    ) -> None:
         super().__init__(events, breaks, partial(Moments.of, cells.centres, weights=cells.counts))
-        self.slots, self._cells, self.is_short = slots, cells, len(cells.counts) <= _SHORT / 3
+        self.inputs, self._cells, self.is_short = inputs, cells, len(cells.counts) <= _SHORT / 3
 
-    def histogram(self, fewest_bins: int) -> Filling:
+    def histogram(self, fewest_bins: int) -> InputValues:
         panels, below = self._panels, self._cells.below
         bins = self._bins(fewest_bins, below(panels.upper) - below(panels.lower))
         edges = np.concatenate(self._cells.aligned(panels.lower[bins]))
@@ -182,12 +190,12 @@ class CellCompression(Compression):
         used = counts > 1e-3
         return self._of_cells(edges[:-1][used], edges[1:][used], counts[used])
 
-    def _filling(self, points: np.ndarray, weights: np.ndarray) -> Filling:
+    def _input_values(self, points: np.ndarray, weights: np.ndarray) -> InputValues:
         cells = self._cells
         halves = np.interp(points, cells.centres, cells.upper - cells.lower) / 2
         ends = np.clip([points - halves, points + halves], cells.lower[0], cells.upper[-1])
         return self._of_cells(ends[0], ends[1], weights)
 
-    def _of_cells(self, lower: np.ndarray, upper: np.ndarray, weights: np.ndarray) -> Filling:
-        contents = CellSlots.contents(self._cells, lower, upper, weights)
-        return dict(zip(vars(self.slots).values(), contents, strict=True))
+    def _of_cells(self, lower: np.ndarray, upper: np.ndarray, weights: np.ndarray) -> InputValues:
+        contents = CellInputs.contents(self._cells, lower, upper, weights)
+        return dict(zip(vars(self.inputs).values(), contents, strict=True))

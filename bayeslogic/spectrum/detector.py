@@ -55,7 +55,7 @@ class Accepted(Intensity):
         super().__init__(components, range)
         self._bends, self.may_vanish = np.empty(0), True
         self._knots: list[TensorVariable] = []
-        self._doubts = []
+        self._quadrature_errors = []
         if isinstance(efficiency, tuple | list):
             self._bends, values = _checked_curve(efficiency, range)
             self._efficiency: gauss_legendre.Curve = _interpolated(self._bends, values)
@@ -63,7 +63,9 @@ class Accepted(Intensity):
         elif callable(efficiency) and not isinstance(efficiency, Variable):
             self._efficiency = formula = Formula("The efficiency", efficiency)
             self._knots += formula.knots(self.span)
-            self._doubts.append(gauss_legendre.doubt(formula, self.span, self._knots))
+            self._quadrature_errors.append(
+                gauss_legendre.relative_error(formula, self.span, self._knots)
+            )
         else:
             constant = scalar("An efficiency", efficiency)
             if not isinstance(efficiency, Variable) and not np.asarray(efficiency) > 0:
@@ -84,8 +86,8 @@ class Accepted(Intensity):
         return [*super().conditions, pt.all(self._efficiency(x) >= 0)]
 
     @property
-    def doubts(self) -> list[TensorVariable]:
-        return super().doubts + self._doubts
+    def quadrature_errors(self) -> list[TensorVariable]:
+        return super().quadrature_errors + self._quadrature_errors
 
     def _parts(self, label: str | None) -> list[tuple[gauss_legendre.Curve, list[TensorVariable]]]:
         """Each term with its own knots: on one mesh for all, cost would grow as their square."""
@@ -168,8 +170,8 @@ class Folded(Intensity):
         return self._true.conditions + is_physical
 
     @property
-    def doubts(self) -> list[TensorVariable]:
-        return self._true.doubts
+    def quadrature_errors(self) -> list[TensorVariable]:
+        return self._true.quadrature_errors
 
     def _contents(self, label: str | None = None) -> TensorVariable:
         return pt.dot(self._matrix, self._true.counts(self._edges, label))

@@ -13,14 +13,14 @@ from pytensor.tensor import TensorVariable
 from bayeslogic.data import Counts, Events, Measurements
 from bayeslogic.spectrum import likelihood
 from bayeslogic.spectrum.intensity import LOG_OF_ZERO, Intensity, as_input, is_non_negative
-from bayeslogic.spectrum.likelihood import Slots
+from bayeslogic.spectrum.likelihood import DataInputs
 from bayeslogic.spectrum.rounding import cells_of
 from bayeslogic.spectrum.substitution import Substitution
 
 type SpectrumData = Events | Counts | Measurements
 
 PEAKS = "peaks/"
-"""Before a spectrum's name, the gauge of its peaks. The name alone is that of its log intensity."""
+"""The auxiliary graph ``PEAKS + name`` gives a spectrum's peaks, and ``name`` its log intensity."""
 _MOST_MOVED_PEAKS = 6
 
 
@@ -29,8 +29,8 @@ class SpectrumGraphs:
 
     Attributes
     ----------
-    logp, slots
-        The log likelihood, and its inputs that compression may fill.
+    logp, inputs
+        The log likelihood, and its data inputs, to which compression may give other values.
     conditions
         What must hold for the likelihood to be above zero.
     sigma
@@ -41,12 +41,12 @@ class SpectrumGraphs:
         self, name: str, data: SpectrumData, intensity: Intensity, sigma: TensorVariable | None
     ) -> None:
         self.name, self.data, self.intensity, self.sigma = name, data, intensity, sigma
-        self.doubts, self.conditions = intensity.doubts, intensity.conditions
-        self.slots: Slots | None = None
-        self.gauges: dict[str, TensorVariable] = {}
+        self.quadrature_errors, self.conditions = intensity.quadrature_errors, intensity.conditions
+        self.inputs: DataInputs | None = None
+        self.auxiliaries: dict[str, TensorVariable] = {}
         if 0 < len(peaks := intensity.peaks) <= _MOST_MOVED_PEAKS:
             # On a batch, pt.stack would loop in Python.
-            self.gauges[PEAKS] = pt.concatenate([x[None] for peak in peaks for x in peak])
+            self.auxiliaries[PEAKS] = pt.concatenate([x[None] for peak in peaks for x in peak])
         # Asked of the yields as they are here, since pm.do may have made one negative.
         may_be_negative = not all(is_non_negative(size) for size, _ in intensity.terms)
         if isinstance(data, Events):
@@ -54,14 +54,14 @@ class SpectrumGraphs:
                 parts = likelihood.of_cells(intensity, data, cells)
             else:
                 parts = likelihood.of_events(intensity, data)
-            self.slots, self.gauges[""] = parts.slots, parts.logs
+            self.inputs, self.auxiliaries[""] = parts.inputs, parts.logs
             if may_be_negative:
                 self.conditions += [intensity.total >= 0, intensity.is_nowhere_negative()]
         elif isinstance(data, Counts):
             parts, expected = likelihood.of_counts(intensity, data)
-            # Merged bins can hide a line, which only the moving of peaks onto bumps makes up for.
-            if parts.slots and len(peaks) <= _MOST_MOVED_PEAKS:
-                self.slots, self.gauges[""] = parts.slots, parts.logs
+            # Merged bins can hide a line. That is safe only if the search tries the candidates.
+            if parts.inputs and len(peaks) <= _MOST_MOVED_PEAKS:
+                self.inputs, self.auxiliaries[""] = parts.inputs, parts.logs
             if may_be_negative:
                 self.conditions.append(pt.all(expected >= 0))
         else:

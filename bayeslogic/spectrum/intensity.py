@@ -76,8 +76,8 @@ class Intensity:
         return conditions + ([pt.all(stacked(widths) > 0)] if widths else [])
 
     @property
-    def doubts(self) -> list[TensorVariable]:
-        return [doubt for _, shape in self.terms for doubt in shape.doubts(self.span)]
+    def quadrature_errors(self) -> list[TensorVariable]:
+        return [error for _, shape in self.terms for error in shape.quadrature_errors(self.span)]
 
     @property
     def knots(self) -> list[TensorVariable]:

@@ -28,7 +28,7 @@ _NOT_HELD = (
 
 
 @dataclass(frozen=True)
-class EventSlots:
+class EventInputs:
     """The inputs through which compression swaps the events for fewer, weighted points.
 
     ``widths`` is zero but for a histogram that stands in for the events. ``least_share`` is how
@@ -42,7 +42,7 @@ class EventSlots:
 
 
 @dataclass(frozen=True)
-class BinSlots:
+class BinInputs:
     """The inputs through which compression swaps many bins for fewer."""
 
     edges: SharedVariable
@@ -51,7 +51,7 @@ class BinSlots:
 
 
 @dataclass(frozen=True)
-class CellSlots:
+class CellInputs:
     """The inputs that hold weighted cells. These may overlap, so each is a sum of pieces.
 
     The pieces lie between the ``edges``, and piece ``pieces[i]`` is part of cell ``cells[i]``.
@@ -69,31 +69,31 @@ class CellSlots:
     def contents(
         of: Cells, lower: np.ndarray, upper: np.ndarray, weights: np.ndarray
     ) -> list[np.ndarray]:
-        """What the slots hold for these cells, in order."""
+        """What the inputs hold for these cells, in order."""
         edges, pieces, cells = of.pieces(lower, upper)
         is_seen = np.searchsorted(of.intervals.ravel(), (edges[1:] + edges[:-1]) / 2) % 2 * 1.0
         widths = np.bincount(cells, np.diff(edges)[pieces], len(lower))
         return [edges, is_seen, pieces, cells, (lower + upper) / 2, widths, weights]
 
 
-type Slots = EventSlots | BinSlots | CellSlots
+type DataInputs = EventInputs | BinInputs | CellInputs
 
 
 class Parts(NamedTuple):
     """A log likelihood: its sum, and what makes its term for each event, bin or point.
 
-    ``logs`` is the log of what is expected at each place in the ``slots``.
+    ``logs`` is the log of what is expected at each place in the ``inputs``.
     """
 
     total: TensorVariable
     pointwise: Callable[[], TensorVariable]
-    slots: Slots | None = None
+    inputs: DataInputs | None = None
     logs: TensorVariable | None = None
 
 
 def of_events(intensity: Intensity, events: Events) -> Parts:
     """``-m - ln N! + sum of ln(intensity)``, of a marked Poisson process."""
-    # The slots of streamed events hold nothing of use until compression fills them.
+    # The inputs of streamed events hold placeholders until compression sets them.
     values = np.linspace(*events.range, _STAND_INS) if events.is_streamed else events.values
     points, weight = as_input(values), np.nan if events.is_streamed else 1.0
     weights, widths = (as_input(np.broadcast_to(each, len(values))) for each in (weight, 0.0))
@@ -115,21 +115,21 @@ def of_events(intensity: Intensity, events: Events) -> Parts:
             return logp[None]
         return log_density - (expected + as_input(factorial)) / as_input(len(events))
 
-    return Parts(logp, pointwise, EventSlots(points, weights, widths, share), log_density)
+    return Parts(logp, pointwise, EventInputs(points, weights, widths, share), log_density)
 
 
 def of_cells(intensity: Intensity, events: Events, cells: Cells) -> Parts:
     """That of events, with the intensity averaged over the cell that each value stands for."""
-    held = CellSlots.contents(cells, cells.lower, cells.upper, cells.counts)
-    slots = CellSlots(*(pytensor.shared(each, borrow=True) for each in held))
-    areas = intensity.counts(slots.edges)
-    sums = pt.inc_subtensor(pt.zeros_like(slots.widths)[slots.cells], areas[slots.pieces])
-    logs = pt.log(pt.maximum(sums, _LEAST_AREA) / slots.widths)
+    held = CellInputs.contents(cells, cells.lower, cells.upper, cells.counts)
+    inputs = CellInputs(*(pytensor.shared(each, borrow=True) for each in held))
+    areas = intensity.counts(inputs.edges)
+    sums = pt.inc_subtensor(pt.zeros_like(inputs.widths)[inputs.cells], areas[inputs.pieces])
+    logs = pt.log(pt.maximum(sums, _LEAST_AREA) / inputs.widths)
     # With no background under it, the area in an outlier's cell may round to zero.
-    faint = intensity.density_and_log(slots.centres)[1] if intensity.may_vanish else -np.inf
+    faint = intensity.density_and_log(inputs.centres)[1] if intensity.may_vanish else -np.inf
     logs = pt.switch(sums > _LEAST_AREA, logs, faint)
-    rest = pt.sum(slots.is_seen * areas) + as_input(lgamma(cells.counts.sum() + 1))
-    logp = pt.sum(slots.weights * logs) - rest
+    rest = pt.sum(inputs.is_seen * areas) + as_input(lgamma(cells.counts.sum() + 1))
+    logp = pt.sum(inputs.weights * logs) - rest
 
     def pointwise() -> TensorVariable:
         if events.is_streamed:
@@ -139,18 +139,18 @@ def of_cells(intensity: Intensity, events: Events, cells: Cells) -> Parts:
         places = pytensor.shared(np.searchsorted(cells.values, events.values), borrow=True)
         return by_value[places] - rest / as_input(len(events))
 
-    return Parts(logp, pointwise, slots if cells.is_one_lattice else None, logs)
+    return Parts(logp, pointwise, inputs if cells.is_one_lattice else None, logs)
 
 
 def of_counts(intensity: Intensity, data: Counts) -> tuple[Parts, TensorVariable]:
-    """Independent Poisson bins, with slots if they can be merged; and what each bin expects."""
+    """Independent Poisson bins, with inputs if they can be merged; and what each bin expects."""
     n, edges = as_input(data.counts), np.union1d(data.lower, data.upper)
     perfect = as_input(_perfect_fit(data.counts).sum())
     if len(edges) == len(data) + 1 and not len(intensity.breaks):
-        slots = BinSlots(as_input(edges), n, perfect)
-        expected = intensity.counts(slots.edges)
+        inputs = BinInputs(as_input(edges), n, perfect)
+        expected = intensity.counts(inputs.edges)
     else:
-        slots, expected = None, intensity.in_bins(data.lower, data.upper)
+        inputs, expected = None, intensity.in_bins(data.lower, data.upper)
     # Measured from a perfect fit, so that huge counts lose no digits.
     is_empty = pt.eq(n, 0).astype("float64")
     ratio = expected * ((1 - is_empty) / (n + is_empty)) + is_empty
@@ -160,7 +160,7 @@ def of_counts(intensity: Intensity, data: Counts) -> tuple[Parts, TensorVariable
     def pointwise() -> TensorVariable:
         return misfits + as_input(_perfect_fit(data.counts))
 
-    return Parts(pt.sum(misfits) + perfect, pointwise, slots, pt.log(expected)), expected
+    return Parts(pt.sum(misfits) + perfect, pointwise, inputs, pt.log(expected)), expected
 
 
 def _perfect_fit(n: np.ndarray) -> np.ndarray:

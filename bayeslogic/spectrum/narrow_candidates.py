@@ -1,7 +1,7 @@
-"""The narrow bumps in a spectrum, down to a few millionths of its range.
+"""Candidates for narrow peaks, down to a few millionths of its range.
 
-A climb from the prior seldom lands on one, and compressed events cannot show one until they are
-refined there. Like ``bumps``, this guides searches and enters no probability.
+An optimiser started from the prior seldom finds such a peak, and compressed events cannot show it
+until they are refined there. Candidates guide searches, and enter no probability.
 """
 
 from weakref import WeakKeyDictionary
@@ -11,7 +11,7 @@ from scipy.ndimage import median_filter
 from scipy.special import xlogy
 
 from bayeslogic.data import Counts, Events, Measurements
-from bayeslogic.spectrum.candidates import BOX_SHARE, BOX_SIGMAS, Bump, Profile
+from bayeslogic.spectrum.candidates import BOX_SHARE, BOX_SIGMAS, Candidate, Profile
 
 _FEWEST_BINS, _MOST_BINS = 1 << 12, 1 << 18
 _SIDEBANDS = 8
@@ -20,21 +20,23 @@ _LEAST_SIGMAS = 2.5
 _ENOUGH_FOR_A_MEDIAN = 300
 _MOST_OF_EACH_SIZE = 24
 
-_known: WeakKeyDictionary[Events | Counts | Measurements, list[Bump]] = WeakKeyDictionary()
+_known: WeakKeyDictionary[Events | Counts | Measurements, list[Candidate]] = WeakKeyDictionary()
 
 
-def needles(data: Events | Counts | Measurements) -> list[Bump]:
+def narrow_candidates(data: Events | Counts | Measurements) -> list[Candidate]:
     """The most significant boxes of each size that is small beside the range."""
     if data not in _known:
         profile = Profile.of(data, int(np.clip(8 * len(data), _FEWEST_BINS, _MOST_BINS)))
         columns = profile.areas, profile.upper - profile.lower, profile.variances
         running = np.cumsum(np.pad(np.array(columns), ((0, 0), (1, 0))), axis=1)
         sizes = 2 ** np.arange(int(np.log2(max(len(profile.areas) / 32, 1))) + 1)
-        _known[data] = [bump for size in sizes.tolist() for bump in _of_box(profile, running, size)]
+        _known[data] = [
+            candidate for size in sizes.tolist() for candidate in _of_box(profile, running, size)
+        ]
     return _known[data]
 
 
-def _of_box(profile: Profile, running: np.ndarray, size: int) -> list[Bump]:
+def _of_box(profile: Profile, running: np.ndarray, size: int) -> list[Candidate]:
     cells, reach = len(profile.areas), _SIDEBANDS * max(size, 4)
     first = np.arange(0, cells - size + 1, max(size // 2, 1))
     inside = running[:, first + size] - running[:, first]
@@ -61,4 +63,4 @@ def _of_box(profile: Profile, running: np.ndarray, size: int) -> list[Bump]:
     at = tops[np.argsort(-sigmas[tops])[:_MOST_OF_EACH_SIZE]]
     centres = (profile.lower[first[at]] + profile.upper[first[at] + size - 1]) / 2
     excess = (seen - expected)[at] / BOX_SHARE
-    return list(map(Bump, excess, centres, length[at] / BOX_SIGMAS, sigmas[at]))
+    return list(map(Candidate, excess, centres, length[at] / BOX_SIGMAS, sigmas[at]))

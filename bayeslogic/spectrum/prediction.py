@@ -41,8 +41,8 @@ class Prediction:
     ) -> None:
         self.data = spectrum.data
         self._spectrum, self._blueprint, self._draws = spectrum, blueprint, draws
-        if spectrum.doubts:
-            errors = self._at_draws(spectrum.doubts, accuracy.DRAWS)
+        if spectrum.quadrature_errors:
+            errors = self._at_draws(spectrum.quadrature_errors, accuracy.DRAWS)
             accuracy.check(spectrum.name, errors, "posterior")
 
     def predict(self, bins: int | None = None) -> xr.Dataset:
@@ -74,9 +74,9 @@ class Prediction:
         return goodness_of(self.data, self._expectation)
 
     @cached_property
-    def pressed(self) -> Mapping[str, float]:
+    def at_bound(self) -> Mapping[str, float]:
         at_draws = partial(self._at_draws, count=_EDGE_SAMPLES)
-        return prior_bounds.pressed(self._spectrum, self._blueprint, at_draws)
+        return prior_bounds.at_bound(self._spectrum, self._blueprint, at_draws)
 
     @cached_property
     def _count(self) -> int:
@@ -107,7 +107,7 @@ class Prediction:
         """With points on both sides of each break, and through the features of formulas."""
         intensity = self._spectrum.intensity
         more = [np.nextafter(intensity.breaks, way) for way in (-np.inf, np.inf)]
-        for draws in self._at_draws(intensity.knots, 9) if self._spectrum.doubts else ():
+        for draws in self._at_draws(intensity.knots, 9) if self._spectrum.quadrature_errors else ():
             knots = np.median(draws, axis=0)
             more.append(np.linspace(knots[:-1], knots[1:], 8).ravel())
         return grid(self.data, self._landmarks, *more)

@@ -1,4 +1,4 @@
-"""Peaks that are pressed against an end of the window that their prior allows them.
+"""Peaks that are piled against an end of the window that their prior allows them.
 
 Such a fit describes the flank of a peak that lies outside, or some other feature.
 """
@@ -16,7 +16,7 @@ from bayeslogic.spectrum.spectrum import Spectrum
 type AtDraws = Callable[[list[TensorVariable]], list[np.ndarray]]
 
 
-def pressed(spectrum: Spectrum, blueprint: Blueprint, at_draws: AtDraws) -> dict[str, float]:
+def at_bound(spectrum: Spectrum, blueprint: Blueprint, at_draws: AtDraws) -> dict[str, float]:
     """The end of the window against which each such component lies, by label."""
     peaks = list(_peaks(spectrum, blueprint))
     if not peaks:

@@ -71,8 +71,8 @@ class Spectrum(SpectrumGraphs):
         intensity = detected(components, observed, resolution, efficiency, response)
         sigma = _sigma(name, observed, noise) if isinstance(observed, Measurements) else None
         super().__init__(pm.modelcontext(None).name_for(name), observed, intensity, sigma)
-        if self.doubts:
-            accuracy.check_under_prior(name, self.doubts)
+        if self.quadrature_errors:
+            accuracy.check_under_prior(name, self.quadrature_errors)
         observe(self)
 
 

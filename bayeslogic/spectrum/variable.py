@@ -93,7 +93,7 @@ class SpectrumRV(LikelihoodRV):
         if rv not in _restated:
             _restated[rv] = self.spectrum(rv.owner.inputs, observed)
         spectrum = _restated[rv]
-        return Restated(spectrum.logp, spectrum, spectrum.gauges)
+        return Restated(spectrum.logp, spectrum, spectrum.auxiliaries)
 
 
 def _numbers(observed: Variable) -> np.ndarray | None:

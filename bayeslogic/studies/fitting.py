@@ -158,7 +158,7 @@ def _checks(fit: Posterior) -> Row:
     row: Row = {}
     for name, each in fit.spectra.items():
         row[f"{name}_p_value"] = float(each.goodness["p_value"])
-        row[f"{name}_peaks_at_edge"] = float(len(each.pressed))
+        row[f"{name}_peaks_at_edge"] = float(len(each.at_bound))
     row |= {name: float(fit.checks[name]) for name in _CHECKS if name in fit.checks}
     if fit.compression_error is not None:
         row["compression_error"] = float(fit.compression_error)

@@ -18,7 +18,7 @@ import bayeslogic as bl
 from bayeslogic.backend import kernels
 from bayeslogic.explorer import selection, spectrum_state
 from bayeslogic.explorer.choice import Choice
-from bayeslogic.explorer.peak import Peak
+from bayeslogic.explorer.peak import ChosenPeak
 from bayeslogic.explorer.priors import FAMILIES, Prior
 from bayeslogic.explorer.spectrum_state import SpectrumState
 from bayeslogic.spectrum.rounding import histogram
@@ -122,7 +122,7 @@ def test_old_results_and_data_are_let_go():
 
 
 def test_without_one_peak_the_others_keep_their_windows_and_priors():
-    choice = Choice((Peak(4.0), Peak(5.0))).with_prior("peak2_width", Prior.of(0.1))
+    choice = Choice((ChosenPeak(4.0), ChosenPeak(5.0))).with_prior("peak2_width", Prior.of(0.1))
     rival = choice.rivals((0, 10))["without peak1"]
     assert rival.windows((0, 10)) == [(4.5, 6.5)]
     assert rival.priors == {"peak1_width": Prior.of(0.1)}

@@ -74,8 +74,8 @@ def test_a_drifted_evaluator_is_caught(monkeypatch, method):
 
 
 def test_a_drifted_sum_is_caught(monkeypatch):
-    by_slot = mixed._by_slot
-    monkeypatch.setattr(mixed, "_by_slot", lambda logs, *rest: by_slot(1.01 * logs, *rest))
+    by_block = mixed._by_block
+    monkeypatch.setattr(mixed, "_by_block", lambda logs, *rest: by_block(1.01 * logs, *rest))
     with pm.Model() as model:
         pm.Normal("y", pm.Normal("mu") + pm.Bernoulli("h", 0.5, shape=3), observed=EFFECTS)
     with pytest.raises(bl.ModelError, match="PyMC's log density"):

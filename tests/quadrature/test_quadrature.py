@@ -260,7 +260,7 @@ def test_stored_arrays_give_the_same_answers():
 
 
 def test_engine_on_a_plain_function():
-    def banana(points, sheets):
+    def banana(points, states):
         x, y = points.T
         return -(x**2) / 2 - 50 * (y - x**2) ** 2, points
 

@@ -223,15 +223,15 @@ def test_simulation_and_compression(case):
     with pm.Model() as model:
         bl.Spectrum("s", components, observed=events)
     blueprint = Blueprint.of(model)
-    spectrum, logs = spectra_of(blueprint)["s"], blueprint.gauges["s"]
-    compression = PointCompression(events, spectrum.slots, spectrum.intensity.breaks)
-    while compression.refine(lambda filling, _: value(logs, filling)[None], 1e-4):
+    spectrum, logs = spectra_of(blueprint)["s"], blueprint.auxiliaries["s"]
+    compression = PointCompression(events, spectrum.inputs, spectrum.intensity.breaks)
+    while compression.refine(lambda input_values, _: value(logs, input_values)[None], 1e-4):
         pass
     rule = compression.working()
-    points, weights = rule[spectrum.slots.points], rule[spectrum.slots.weights]
+    points, weights = rule[spectrum.inputs.points], rule[spectrum.inputs.weights]
     truth = np.log(30_000 * case.truth(events.values, *case.parameters) / areas.sum() + 1 / 8).sum()
     assert len(points) < 2000
-    assert weights @ value(logs, {spectrum.slots.points: points}) == pytest.approx(truth, abs=1e-3)
+    assert weights @ value(logs, {spectrum.inputs.points: points}) == pytest.approx(truth, abs=1e-3)
 
 
 def test_far_tails_and_far_ranges():

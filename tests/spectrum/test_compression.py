@@ -152,7 +152,7 @@ def test_compressed_bins_give_the_likelihood_of_all(level):
     target.sharpen(point)
     [compression] = target.compressed.compressions.values()
     if level == 2e3:
-        assert len(compression.working()[compression.slots.edges]) < 1000
+        assert len(compression.working()[compression.inputs.edges]) < 1000
     exact = stats.poisson.logpmf(counts, expected(means)).sum()
     if level > 1e6:
         # That loses digits with billions in a bin, and Stirling's formula loses none.

@@ -130,7 +130,7 @@ def test_fine_rounding_is_compressed_and_other_steps_compile_nothing():
     target.sharpen(point := target.density.locate({k: np.array([v]) for k, v in means.items()}))
     assert target.gradients(point)[0, 1] == pytest.approx(log_likelihood(model, **means), abs=1e-3)
     [compression] = target.compressed.compressions.values()
-    assert len(compression.working()[compression.slots.weights]) < 300
+    assert len(compression.working()[compression.inputs.weights]) < 300
 
 
 @pytest.mark.parametrize("stored", [np.float32, lambda x: x.round(6)])

@@ -50,7 +50,7 @@ def test_each_of_many_peaks_has_its_own_window():
     blueprint, rng = Blueprint.of(model), np.random.default_rng(0)
     draws = {name: np.ones((1, 2000, *shape)) for name, shape in shapes_of(blueprint).items()}
     draws["peaks_position"] = np.array([1.5, 3.5, 6, 7.5]) - rng.exponential(0.01, (1, 2000, 4))
-    assert predictions(blueprint, draws)["spectrum"].pressed == {"peak3": 6}
+    assert predictions(blueprint, draws)["spectrum"].at_bound == {"peak3": 6}
 
 
 @pytest.mark.parametrize(("inside", "is_piled"), [(-3, True), (0, True), (1.5, False), (9, False)])
