@@ -1,7 +1,7 @@
 """Run one exact engine directly, and wrap its answer as a Posterior."""
 
+from bayeslogic.beliefs.belief import Variable
 from bayeslogic.model.blueprint import Blueprint
-from bayeslogic.results.belief import Variable
 from bayeslogic.results.posterior import Posterior
 
 

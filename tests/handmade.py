@@ -6,10 +6,10 @@ import numpy as np
 import xarray as xr
 from scipy import stats
 
+from bayeslogic.beliefs.belief import Variable
+from bayeslogic.beliefs.draws import Draws
 from bayeslogic.data import Counts, Events, Measurements
-from bayeslogic.results.belief import Variable
 from bayeslogic.results.comparison import Comparison
-from bayeslogic.results.draws import Draws
 from bayeslogic.results.evidence import Evidence
 from bayeslogic.results.posterior import Posterior
 from bayeslogic.results.spectra import StoredSpectrum

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import bayeslogic as bl
+from bayeslogic.beliefs.estimates import Estimate
 from bayeslogic.results.display import Summary
-from bayeslogic.results.estimates import Estimate
 from bayeslogic.results.sensitivity import Sensitivity
 from bayeslogic.studies.calibration import Calibration
 from bayeslogic.studies.discovery import DiscoveryChance

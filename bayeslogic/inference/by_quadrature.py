@@ -8,6 +8,7 @@ import numpy as np
 import pytensor.tensor as pt
 
 from bayeslogic.backend.stability import stabilised
+from bayeslogic.beliefs.grid import Grid
 from bayeslogic.engines.weights import resample
 from bayeslogic.errors import ConvergenceError, FunctionError, TooLargeError
 from bayeslogic.inference import fidelity
@@ -23,7 +24,6 @@ from bayeslogic.model.laws import has_normalised_law
 from bayeslogic.model.reference import Reference, added, with_faults
 from bayeslogic.quadrature.adaptive import Improper, MeshIntegral, Unresolved, quadrature
 from bayeslogic.quadrature.lobatto import ORDER
-from bayeslogic.results.grid import Grid
 from bayeslogic.spectrum.spectrum import spectra_of, streamed_spectra
 
 _MOST_WORK = 2e9

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from bayeslogic.beliefs.tables import Tables
 from bayeslogic.discrete.elimination import Elimination, Factor
 from bayeslogic.errors import ContradictionError, ModelError, TooLargeError
 from bayeslogic.inference import fidelity
@@ -16,7 +17,6 @@ from bayeslogic.model.atoms import shown
 from bayeslogic.model.blueprint import Blueprint
 from bayeslogic.model.reference import Reference
 from bayeslogic.model.terms import bounds, stable_terms
-from bayeslogic.results.tables import Tables
 
 CHAINS, DRAWS = 4, 1000
 _MOST_DRAWN = 2 * 10**7

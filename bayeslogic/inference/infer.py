@@ -6,6 +6,7 @@ import numpy as np
 import pymc as pm
 
 from bayeslogic import progress
+from bayeslogic.beliefs.draws import Draws
 from bayeslogic.errors import ConvergenceError, ModelError, TooLargeError
 from bayeslogic.inference import by_quadrature
 from bayeslogic.inference.admission import admitted
@@ -21,7 +22,6 @@ from bayeslogic.inference.source import ModelSource, wrap
 from bayeslogic.inference.stepping import step_through
 from bayeslogic.model.atoms import shown
 from bayeslogic.model.blueprint import Blueprint
-from bayeslogic.results.draws import Draws
 from bayeslogic.results.posterior import Posterior
 from bayeslogic.threads import serial_blas
 

@@ -5,13 +5,13 @@ from typing import NoReturn
 import numpy as np
 import pymc as pm
 
+from bayeslogic.beliefs.draws import Draws
 from bayeslogic.engines.search import NowhereFinite, search
 from bayeslogic.errors import ModelError
 from bayeslogic.inference.solution import Solution
 from bayeslogic.inference.source import ModelSource, wrap
 from bayeslogic.inference.target import Target
 from bayeslogic.model.blueprint import Blueprint
-from bayeslogic.results.draws import Draws
 from bayeslogic.results.posterior import Posterior
 from bayeslogic.threads import serial_blas
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bayeslogic.results.belief import Belief
+from bayeslogic.beliefs.belief import Belief
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,9 @@ import pytensor.tensor as pt
 from pymc.logprob.transforms import CircularTransform
 
 from bayeslogic.backend.program import Program
+from bayeslogic.beliefs.belief import Variable
+from bayeslogic.beliefs.draws import pooled
+from bayeslogic.beliefs.tables import Tables
 from bayeslogic.inference.solution import Solution
 from bayeslogic.model import prior
 from bayeslogic.model.blueprint import Blueprint
@@ -16,10 +19,7 @@ from bayeslogic.model.density import Density
 from bayeslogic.model.terms import placeholders
 from bayeslogic.model.values import log_parts, values_at
 from bayeslogic.model.wording import Wording
-from bayeslogic.results.belief import Variable
-from bayeslogic.results.draws import pooled
 from bayeslogic.results.posterior import Posterior
-from bayeslogic.results.tables import Tables
 from bayeslogic.spectrum.prediction import predictions
 from bayeslogic.spectrum.spectrum import require_events
 

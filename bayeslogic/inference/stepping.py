@@ -8,6 +8,7 @@ import numpy as np
 import pymc as pm
 
 from bayeslogic import progress, switches
+from bayeslogic.beliefs.draws import Draws
 from bayeslogic.engines.diagnostics import chain_checks
 from bayeslogic.engines.nuts import CHAINS, fault_of
 from bayeslogic.errors import BayesLogicError, ConvergenceError
@@ -16,7 +17,6 @@ from bayeslogic.inference.solution import Solution
 from bayeslogic.model.blueprint import Blueprint
 from bayeslogic.model.forward import prior_values
 from bayeslogic.model.reference import Reference
-from bayeslogic.results.draws import Draws
 
 _MOST_DRAWS = 40_000
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from bayeslogic.beliefs.draws import is_split
+from bayeslogic.beliefs.fitted import Source
 from bayeslogic.errors import InputError
-from bayeslogic.results.draws import is_split
 from bayeslogic.results.posterior import Posterior
-from bayeslogic.results.sources import Source
 
 type Window = tuple[float, float]
 

@@ -8,6 +8,9 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from bayeslogic.beliefs.belief import Chance, Element
+from bayeslogic.beliefs.elements import column, element_names, find_element, state_chances
+from bayeslogic.digits import measured
 from bayeslogic.errors import InputError, TooLargeError
 from bayeslogic.plots.canvas import (
     BLUE,
@@ -19,9 +22,6 @@ from bayeslogic.plots.canvas import (
     whole_ticks,
 )
 from bayeslogic.plots.curves import POINTS, kde_options, smoothed, window_of
-from bayeslogic.results.belief import Chance, Element
-from bayeslogic.results.digits import measured
-from bayeslogic.results.elements import column, element_names, find_element, state_chances
 from bayeslogic.results.posterior import Posterior
 
 _MOST_BARS = 12

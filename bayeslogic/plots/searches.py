@@ -3,9 +3,9 @@
 import numpy as np
 from matplotlib.figure import Figure
 
+from bayeslogic.beliefs.odds import in_words
 from bayeslogic.plots.canvas import BLUE, GREY, ORANGE, legend_above, literal, new_figure
 from bayeslogic.plots.fitted_spectrum import draw_spectrum
-from bayeslogic.results.odds import in_words
 from bayeslogic.results.peaks import Peaks
 from bayeslogic.results.scan import Scan
 

@@ -9,6 +9,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from bayeslogic.beliefs.angles import principal, turned
+from bayeslogic.beliefs.belief import Element
+from bayeslogic.beliefs.elements import column
+from bayeslogic.beliefs.fitted import Source
 from bayeslogic.errors import InputError
 from bayeslogic.plots.canvas import (
     BLUE,
@@ -31,11 +35,7 @@ from bayeslogic.plots.curves import (
     window_of,
 )
 from bayeslogic.plots.marginals import choose, few_states
-from bayeslogic.results.angles import principal, turned
-from bayeslogic.results.belief import Element
-from bayeslogic.results.elements import column
 from bayeslogic.results.posterior import Posterior
-from bayeslogic.results.sources import Source
 
 _PRIOR_DRAWS = 20_000
 _MOST_POINTS = 3000

@@ -1,1 +1,1 @@
-"""What an inference returns: tables, propositions, plots and files."""
+"""What the verbs return, with its summary and its file."""

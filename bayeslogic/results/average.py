@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from bayeslogic.results.averaged import AveragedBelief
-from bayeslogic.results.belief import Variable
+from bayeslogic.beliefs.averaged import AveragedBelief
+from bayeslogic.beliefs.belief import Variable
 from bayeslogic.results.posterior import Posterior
 
 PROBABLE = 1e-4

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from bayeslogic.beliefs.estimates import Estimate, odds_from_log
+from bayeslogic.beliefs.odds import in_words, strength
+from bayeslogic.digits import exponential
 from bayeslogic.errors import ContradictionError, InputError, unknown_name
 from bayeslogic.results.average import average
-from bayeslogic.results.digits import exponential
 from bayeslogic.results.display import Block, Summarised, Summary, check_notes, log_number
-from bayeslogic.results.estimates import Estimate, odds_from_log
 from bayeslogic.results.evidence import Evidence
-from bayeslogic.results.odds import in_words, strength
 from bayeslogic.results.posterior import Posterior
 from bayeslogic.results.saveable import Saveable
 from bayeslogic.results.sensitivity import Sensitivity
@@ -165,7 +165,7 @@ class Comparison(Summarised, Saveable):
 
     def plot(self) -> "Figure":
         """Draw the models' probabilities, and the fit and Ockham factor behind each."""
-        from bayeslogic.plots.odds import plot_comparison
+        from bayeslogic.plots.comparisons import plot_comparison
 
         return plot_comparison(self._table())
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from html import escape
 from typing import TYPE_CHECKING, Any
 
-from bayeslogic.results.digits import measured
+from bayeslogic.digits import measured
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -13,20 +13,20 @@ import numpy as np
 import xarray as xr
 
 from bayeslogic import data
-from bayeslogic.results import times
-from bayeslogic.results.angles import principal, recentred
-from bayeslogic.results.averaged import AveragedBelief
-from bayeslogic.results.belief import Belief, Variable
+from bayeslogic.beliefs import times
+from bayeslogic.beliefs.angles import principal, recentred
+from bayeslogic.beliefs.averaged import AveragedBelief
+from bayeslogic.beliefs.belief import Belief, Variable
+from bayeslogic.beliefs.draws import Draws
+from bayeslogic.beliefs.grid import Grid
+from bayeslogic.beliefs.idata import group, other_groups
+from bayeslogic.beliefs.tables import Tables
 from bayeslogic.results.comparison import Comparison
-from bayeslogic.results.draws import Draws
 from bayeslogic.results.evidence import Evidence
-from bayeslogic.results.grid import Grid
-from bayeslogic.results.idata import group, other_groups
 from bayeslogic.results.peaks import Peaks
 from bayeslogic.results.posterior import Posterior
 from bayeslogic.results.scan import Scan
 from bayeslogic.results.spectra import StoredSpectrum
-from bayeslogic.results.tables import Tables
 
 type Result = Posterior | Evidence | Comparison | Peaks | Scan
 type Groups = dict[str, xr.Dataset]

@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from bayeslogic.data import from_dataset
-from bayeslogic.results.digits import measured
+from bayeslogic.digits import measured
 from bayeslogic.results.display import Block, Summarised, Summary
 from bayeslogic.results.saveable import Saveable
 from bayeslogic.results.spectra import StoredSpectrum, goodness, judged

@@ -8,22 +8,22 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import xarray as xr
 
+from bayeslogic.beliefs import estimates, intervals
+from bayeslogic.beliefs.angles import recentred
+from bayeslogic.beliefs.belief import Belief, Chance, Element, Marginals, Variable
+from bayeslogic.beliefs.draws import pooled
+from bayeslogic.beliefs.elements import column, find_element, state_chances
+from bayeslogic.beliefs.estimates import Estimate
+from bayeslogic.beliefs.fitted import FittedSpectrum, Source
 from bayeslogic.errors import ContradictionError, InputError, unknown_name
-from bayeslogic.results import estimates, intervals
-from bayeslogic.results.angles import recentred
-from bayeslogic.results.belief import Belief, Chance, Element, Marginals, Variable
 from bayeslogic.results.display import Summarised, Summary
-from bayeslogic.results.draws import pooled
-from bayeslogic.results.elements import column, find_element, state_chances
-from bayeslogic.results.estimates import Estimate
 from bayeslogic.results.saveable import Saveable
-from bayeslogic.results.sources import FittedSpectrum, Source
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-    from bayeslogic.results.propositions import Proposition
+    from bayeslogic.beliefs.propositions import Proposition
 
 
 @dataclass(repr=False, eq=False)
@@ -77,7 +77,7 @@ class Posterior(Summarised, Saveable):
     @cached_property
     def idata(self) -> xr.DataTree:
         """The draws, sampler statistics and data, as ArviZ takes them."""
-        from bayeslogic.results.idata import to_idata
+        from bayeslogic.beliefs.idata import to_idata
 
         return to_idata(self)
 
@@ -221,7 +221,7 @@ class Posterior(Summarised, Saveable):
         return variable, index
 
     def _chance(self, proposition: "Proposition", given: "Proposition | None") -> Chance:
-        from bayeslogic.results.propositions import describe, parse
+        from bayeslogic.beliefs.propositions import describe, parse
 
         statement = parse(proposition, self.variables, self.withheld)
         condition = None if given is None else parse(given, self.variables, self.withheld)

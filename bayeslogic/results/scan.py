@@ -9,10 +9,10 @@ import pandas as pd
 import xarray as xr
 from scipy.special import logsumexp, softmax
 
-from bayeslogic.results.digits import aligned, exponential
+from bayeslogic.beliefs.estimates import Estimate, odds_from_log
+from bayeslogic.beliefs.odds import in_words, verdict
+from bayeslogic.digits import aligned, exponential
 from bayeslogic.results.display import Block, Summarised, Summary, log_number
-from bayeslogic.results.estimates import Estimate, odds_from_log
-from bayeslogic.results.odds import in_words, verdict
 from bayeslogic.results.saveable import Saveable
 from bayeslogic.results.spectra import judged
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from bayeslogic.results.digits import exponential
+from bayeslogic.digits import exponential
 from bayeslogic.results.display import Block, Summarised, Summary, log_number
 
 if TYPE_CHECKING:
@@ -51,6 +51,6 @@ class Sensitivity(Summarised):
 
     def plot(self) -> "Figure":
         """Draw the log odds against the prior's width."""
-        from bayeslogic.plots.odds import plot_sensitivity
+        from bayeslogic.plots.comparisons import plot_sensitivity
 
         return plot_sensitivity(self)

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from bayeslogic.beliefs.fitted import FittedSpectrum
 from bayeslogic.errors import InputError, unknown_name
-from bayeslogic.results.sources import FittedSpectrum
 from bayeslogic.spectrum.rounding import cells_of, histogram
 
 REJECTED, DOUBTFUL = 0.001, 0.01

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayeslogic.results import intervals
-from bayeslogic.results.belief import Variable
-from bayeslogic.results.digits import aligned, percent
+from bayeslogic.beliefs import intervals
+from bayeslogic.beliefs.belief import Variable
+from bayeslogic.beliefs.draws import is_split
+from bayeslogic.beliefs.elements import element_names, listed, state_chances
+from bayeslogic.beliefs.estimates import probability
+from bayeslogic.beliefs.tables import Tables
+from bayeslogic.digits import aligned, percent
 from bayeslogic.results.display import Block, Summary, check_notes, log_number
-from bayeslogic.results.draws import is_split
-from bayeslogic.results.elements import element_names, listed, state_chances
-from bayeslogic.results.estimates import probability
 from bayeslogic.results.posterior import Posterior
 from bayeslogic.results.spectra import at_bound_in_words, best_judged, called, goodness, judged
-from bayeslogic.results.tables import Tables
 
 _MOST_VALUES = 6
 """A discrete variable with no more values than this is shown as their probabilities."""

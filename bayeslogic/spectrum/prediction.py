@@ -34,7 +34,7 @@ _histograms: WeakKeyDictionary[Events, dict[int, Counts]] = WeakKeyDictionary()
 
 
 class Prediction:
-    """A ``results.sources.FittedSpectrum``. Its curves are computed when they are asked for."""
+    """A ``beliefs.fitted.FittedSpectrum``. Its curves are computed when they are asked for."""
 
     def __init__(
         self, spectrum: Spectrum, blueprint: Blueprint, draws: Mapping[str, np.ndarray]

@@ -15,12 +15,12 @@ import pymc as pm
 from scipy import stats
 
 from bayeslogic import interrupts
+from bayeslogic.beliefs.draws import pooled
+from bayeslogic.beliefs.elements import column, element_names
 from bayeslogic.errors import ModelError
 from bayeslogic.model.blueprint import Blueprint
 from bayeslogic.results.checkpoint import Row
 from bayeslogic.results.display import Summarised, Summary
-from bayeslogic.results.draws import pooled
-from bayeslogic.results.elements import column, element_names
 from bayeslogic.studies import fingerprints
 from bayeslogic.studies.experiments import Experiment, repeats, require_most, summarised
 from bayeslogic.studies.fitting import MOST_ELEMENTS, Factories, Fitting
@@ -70,7 +70,7 @@ class Calibration(Summarised):
     @interrupts.guarded()
     def plot(self) -> "Figure":
         """Draw the histograms of ranks, or the fractions against the probabilities."""
-        from bayeslogic.studies.plots import plot_ranks, plot_reliability
+        from bayeslogic.plots.experiments import plot_ranks, plot_reliability
 
         is_of_odds = "fraction" in self.table
         return plot_reliability(self.table) if is_of_odds else plot_ranks(self.table, self.fits)

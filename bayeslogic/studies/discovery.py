@@ -51,7 +51,7 @@ class DiscoveryChance(Summarised):
     @interrupts.guarded()
     def plot(self) -> "Figure":
         """Draw the chance against the strength."""
-        from bayeslogic.studies.plots import plot_discovery
+        from bayeslogic.plots.experiments import plot_discovery
 
         return plot_discovery(self.table, self.title)
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 
+from bayeslogic.beliefs.elements import check_name, element_names, listed
 from bayeslogic.errors import InputError, check_probability
 from bayeslogic.inference.compare import compare
 from bayeslogic.inference.evidence import check_precision
@@ -19,7 +20,6 @@ from bayeslogic.inference.options import check_between
 from bayeslogic.model.blueprint import Blueprint
 from bayeslogic.results.checkpoint import ORIGIN, Row
 from bayeslogic.results.comparison import Comparison
-from bayeslogic.results.elements import check_name, element_names, listed
 from bayeslogic.results.posterior import Posterior
 from bayeslogic.studies import fingerprints
 

@@ -9,10 +9,10 @@ import pandas as pd
 from scipy.special import ndtr
 
 from bayeslogic import interrupts
+from bayeslogic.digits import percent
 from bayeslogic.errors import InputError
 from bayeslogic.inference.infer import EFFECTIVE_DRAWS
 from bayeslogic.results.checkpoint import Row
-from bayeslogic.results.digits import percent
 from bayeslogic.results.display import Summarised, Summary
 from bayeslogic.studies.experiments import Experiment, distinct, repeats, require_most, summarised
 from bayeslogic.studies.fitting import Factory, Fitting
@@ -59,7 +59,7 @@ class ExpectedLimits(Summarised):
     @interrupts.guarded()
     def plot(self) -> "Figure":
         """Draw the bands along ``at``, or else over a histogram of the limits."""
-        from bayeslogic.studies.plots import plot_limits
+        from bayeslogic.plots.experiments import plot_limits
 
         return plot_limits(self.table, self.fits, self.title)
 

@@ -11,8 +11,8 @@ from scipy import special, stats
 import bayeslogic as bl
 from bayeslogic import models
 from bayeslogic.backend.interpret import checks_as_zero_density, interpreted
+from bayeslogic.beliefs.tables import Tables
 from bayeslogic.inference.exact import eliminate
-from bayeslogic.results.tables import Tables
 
 approx = lambda value: pytest.approx(value, rel=1e-9, abs=0)  # noqa: E731
 

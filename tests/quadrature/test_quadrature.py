@@ -11,10 +11,10 @@ from scipy import special, stats
 
 import bayeslogic as bl
 from bayeslogic import models
+from bayeslogic.beliefs.grid import Grid
 from bayeslogic.inference.by_quadrature import attempt, integrate
 from bayeslogic.model.blueprint import Blueprint
 from bayeslogic.quadrature.adaptive import quadrature
-from bayeslogic.results.grid import Grid
 
 
 def fit(declare):

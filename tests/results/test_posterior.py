@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from scipy import signal, stats
 
 import bayeslogic as bl
-from bayeslogic.results.belief import Variable
-from bayeslogic.results.digits import measured
+from bayeslogic.beliefs.belief import Variable
+from bayeslogic.digits import measured
 
 FIT = mixed(checks={"ess": 3900.2, "r_hat": 1.001, "tree_depth": 4})
 

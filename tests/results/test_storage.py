@@ -10,8 +10,8 @@ from scipy import stats
 
 import bayeslogic as bl
 from bayeslogic import models
+from bayeslogic.beliefs.belief import Variable
 from bayeslogic.inference.exact import eliminate
-from bayeslogic.results.belief import Variable
 
 STORED = Path(__file__).parents[1] / "format_1"
 

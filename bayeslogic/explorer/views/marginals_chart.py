@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from bayeslogic.beliefs.elements import element_names, state_chances
 from bayeslogic.explorer.views.chart import AXIS, BAND, BLUE, Spec, curve, plain
 from bayeslogic.plots.curves import POINTS, smoothed, window_of
-from bayeslogic.results.elements import element_names, state_chances
 from bayeslogic.results.posterior import Posterior
 
 _MOST_PANELS = 6

@@ -4,14 +4,14 @@ import math
 from collections.abc import Sequence
 from html import escape
 
+from bayeslogic.beliefs.odds import in_words, verdict
+from bayeslogic.digits import measured
 from bayeslogic.errors import BayesLogicError
 from bayeslogic.explorer.choice import WIDTHS
 from bayeslogic.explorer.settings import Settings
 from bayeslogic.explorer.spectrum_state import ALL_PEAKS
 from bayeslogic.explorer.state import COMPILING, Shown, Snapshot, Weighed
-from bayeslogic.results.digits import measured
 from bayeslogic.results.display import Block
-from bayeslogic.results.odds import in_words, verdict
 
 
 def hint(text: str) -> str:

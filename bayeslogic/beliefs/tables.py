@@ -9,12 +9,12 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from bayeslogic.beliefs.belief import Chance, Element, Statement
+from bayeslogic.beliefs.connectives import split
+from bayeslogic.beliefs.draws import Draws, pooled
 from bayeslogic.discrete.elimination import Elimination, Factor
 from bayeslogic.discrete.scalars import Scalars, joined, only_where
 from bayeslogic.errors import InputError, TooLargeError
-from bayeslogic.results.belief import Chance, Element, Statement
-from bayeslogic.results.connectives import split
-from bayeslogic.results.draws import Draws, pooled
 
 _MOST_STATES = 2**22
 _FEW_STATES = 2**14

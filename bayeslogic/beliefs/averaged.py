@@ -8,8 +8,8 @@ from typing import ClassVar, Self
 import numpy as np
 import xarray as xr
 
-from bayeslogic.results.belief import Belief, Chance, Element, Statement
-from bayeslogic.results.draws import pooled
+from bayeslogic.beliefs.belief import Belief, Chance, Element, Statement
+from bayeslogic.beliefs.draws import pooled
 
 _DRAWS = 4000
 

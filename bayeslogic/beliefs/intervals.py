@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from bayeslogic.beliefs.angles import Recentred
+from bayeslogic.beliefs.averaged import AveragedBelief
+from bayeslogic.beliefs.belief import Marginals
+from bayeslogic.beliefs.draws import Draws
+from bayeslogic.beliefs.tables import Tables
+from bayeslogic.digits import percent
 from bayeslogic.errors import InputError, check_probability
-from bayeslogic.results.angles import Recentred
-from bayeslogic.results.averaged import AveragedBelief
-from bayeslogic.results.belief import Marginals
-from bayeslogic.results.digits import percent
-from bayeslogic.results.draws import Draws
-from bayeslogic.results.tables import Tables
 
 # With this many draws beyond it, a Gaussian's 3-sigma point is known to about 0.13 sigma.
 FEWEST_IN_TAIL = 5

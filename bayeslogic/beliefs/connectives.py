@@ -7,9 +7,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from bayeslogic.beliefs.belief import Statement
+from bayeslogic.beliefs.propositions import Text, parse
 from bayeslogic.expression.syntax import parse as syntax_of
-from bayeslogic.results.belief import Statement
-from bayeslogic.results.propositions import Text, parse
 
 
 def split(statement: Statement) -> tuple[Callable[..., np.ndarray], list[Statement]] | None:

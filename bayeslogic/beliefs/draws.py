@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 import numpy as np
 import xarray as xr
 
-from bayeslogic.results.belief import Chance, Statement
+from bayeslogic.beliefs.belief import Chance, Statement
 
 
 class Draws:

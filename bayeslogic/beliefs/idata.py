@@ -7,10 +7,10 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from bayeslogic.beliefs import times
+from bayeslogic.beliefs.belief import Variable
+from bayeslogic.beliefs.elements import labels
 from bayeslogic.data import Data
-from bayeslogic.results import times
-from bayeslogic.results.belief import Variable
-from bayeslogic.results.elements import labels
 
 if TYPE_CHECKING:
     from bayeslogic.results.posterior import Posterior

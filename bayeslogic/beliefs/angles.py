@@ -9,10 +9,10 @@ from functools import cached_property
 
 import numpy as np
 
-from bayeslogic.results.belief import Belief, Element, Marginals, Variable
-from bayeslogic.results.draws import Draws, pooled
-from bayeslogic.results.elements import column
-from bayeslogic.results.grid import Grid
+from bayeslogic.beliefs.belief import Belief, Element, Marginals, Variable
+from bayeslogic.beliefs.draws import Draws, pooled
+from bayeslogic.beliefs.elements import column
+from bayeslogic.beliefs.grid import Grid
 
 TURN = 2 * np.pi
 _LEAST_RESULTANT = 0.08

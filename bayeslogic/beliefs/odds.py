@@ -2,7 +2,7 @@
 
 import math
 
-from bayeslogic.results.digits import exponential
+from bayeslogic.digits import exponential
 
 # For odds of at least 150, 20 and 3 to 1: the steps of Kass and Raftery's scale.
 _STRENGTHS = {150: "very strongly", 20: "strongly", 3: "moderately"}

@@ -3,8 +3,8 @@
 import math
 from typing import Self
 
-from bayeslogic.results.belief import Chance
-from bayeslogic.results.digits import exponential, measured
+from bayeslogic.beliefs.belief import Chance
+from bayeslogic.digits import exponential, measured
 
 _LARGEST_LOG = 709.0
 

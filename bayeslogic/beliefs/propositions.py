@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from bayeslogic.beliefs.belief import Element, Statement, Variable
+from bayeslogic.beliefs.elements import check_name, find_element, position
 from bayeslogic.errors import BayesLogicError, InputError, unknown_name
 from bayeslogic.expression import Expression
 from bayeslogic.expression.syntax import MOST_CHARACTERS
 from bayeslogic.expression.syntax import parse as syntax_of
-from bayeslogic.results.belief import Element, Statement, Variable
-from bayeslogic.results.elements import check_name, find_element, position
 
 type Proposition = str | Callable[..., Any]
 type _Values = Mapping[str, np.ndarray]

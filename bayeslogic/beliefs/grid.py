@@ -8,11 +8,11 @@ from typing import ClassVar, Self
 import numpy as np
 import xarray as xr
 
+from bayeslogic.beliefs.belief import Chance, Element, Statement
+from bayeslogic.beliefs.connectives import boundaries
+from bayeslogic.beliefs.tables import discrete_quantiles
 from bayeslogic.errors import ContradictionError
 from bayeslogic.quadrature.mesh import Mesh
-from bayeslogic.results.belief import Chance, Element, Statement
-from bayeslogic.results.connectives import boundaries
-from bayeslogic.results.tables import discrete_quantiles
 
 RESOLUTION = 1e-12
 """The smallest probability that the mesh tells from zero."""

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from bayeslogic.beliefs.belief import Belief, Chance, Element, Variable
 from bayeslogic.errors import InputError, unknown_name
-from bayeslogic.results.belief import Belief, Chance, Element, Variable
 
 
 @dataclass(frozen=True)
