@@ -27,10 +27,10 @@ from .peaks.find_peaks import find_peaks as find_peaks
 from .peaks.scan import scan as scan
 from .results.comparison import Comparison as Comparison
 from .results.evidence import Evidence as Evidence
+from .results.loading import load as load
 from .results.peaks import Peaks as Peaks
 from .results.posterior import Posterior as Posterior
 from .results.scan import Scan as Scan
-from .results.storage import load as load
 from .spectrum.spectrum import Spectrum as Spectrum
 from .studies.calibration import calibrate as calibrate
 from .studies.discovery import discovery_chance as discovery_chance

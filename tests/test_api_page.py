@@ -27,9 +27,9 @@ INTERNAL = {
     "Counts": "item observations with_observations",
     "Measurements": "check_order item observations with_observations",
     "Posterior": "belief best_fit constants data_variables marginals observed sample_stats source "
-    "spectra withheld",
-    "Evidence": "numbers",
-    "Comparison": "rescaled",
+    "spectra withheld pack unpack",
+    "Evidence": "numbers pack unpack",
+    "Comparison": "rescaled pack unpack",
     "Scan": "label unit pack unpack table_of",
     "Peaks": "draws shares spectrum pack unpack table_of",
     "Sensitivity": "against model prior rows variable",

@@ -1,32 +1,11 @@
-"""What a result may ask of the model and the spectra that it came from."""
+"""What a posterior may ask of the spectra that were fitted."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
-import numpy as np
 import xarray as xr
 
-if TYPE_CHECKING:
-    from bayeslogic.results.posterior import Posterior
-
-
-class Source(Protocol):
-    """The model behind a live result. A loaded result has none."""
-
-    @property
-    def earlier(self) -> "Posterior | None":
-        """The result that served as prior."""
-
-    def prior_draws(self, n: int) -> Mapping[str, np.ndarray]:
-        """Draws from the prior, of shape (n, *shape)."""
-
-    def log_density(
-        self, name: str, values: Mapping[str, np.ndarray], grid: np.ndarray
-    ) -> np.ndarray:
-        """Log density of a scalar free or observed variable on a grid, given its parents."""
-
-    def log_likelihood(self, values: Mapping[str, np.ndarray]) -> np.ndarray:
-        """The log likelihood at n points. ``values[name]`` has shape (n, *shape)."""
+from bayeslogic.errors import InputError, unknown_name
 
 
 class FittedSpectrum(Protocol):
@@ -57,3 +36,14 @@ class FittedSpectrum(Protocol):
 
         Its attributes are ``kind`` ("events", "counts" or "measurements") and ``goodness``.
         """
+
+
+def choose_spectrum(spectra: Mapping[str, FittedSpectrum], name: str | None) -> FittedSpectrum:
+    """The spectrum of that name, or the only one."""
+    if not spectra:
+        raise InputError("This needs a model with a Spectrum, and the result's model has none.")
+    if name is None and len(spectra) > 1:
+        raise InputError(f"There are several spectra. Give spectrum= one of: {', '.join(spectra)}.")
+    if name is not None and name not in spectra:
+        raise unknown_name("spectrum", name, spectra)
+    return spectra[next(iter(spectra)) if name is None else name]

@@ -1,7 +1,6 @@
 """A posterior in the layout that ArviZ reads."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
@@ -10,17 +9,15 @@ from numpy.typing import ArrayLike
 from bayeslogic.beliefs import times
 from bayeslogic.beliefs.belief import Variable
 from bayeslogic.beliefs.elements import labels
+from bayeslogic.beliefs.posterior_base import PosteriorBase
 from bayeslogic.data import Data
-
-if TYPE_CHECKING:
-    from bayeslogic.results.posterior import Posterior
 
 _SAMPLE = ("chain", "draw")
 # pm.sample gives the first names with nutpie. PyMC's own sampler and ArviZ have the second.
 _OTHER_NAMES = {"logp": "lp", "depth": "tree_depth", "mean_tree_accept": "acceptance_rate"}
 
 
-def to_idata(posterior: "Posterior") -> xr.DataTree:
+def to_idata(posterior: PosteriorBase) -> xr.DataTree:
     """The groups that ``pm.sample`` gives, where they have content."""
     draws = posterior.marginals.draws()
     groups = {
@@ -30,7 +27,7 @@ def to_idata(posterior: "Posterior") -> xr.DataTree:
     return xr.DataTree.from_dict({name: each for name, each in groups.items() if each.data_vars})
 
 
-def other_groups(posterior: "Posterior", spectra: Mapping[str, Data]) -> dict[str, xr.Dataset]:
+def other_groups(posterior: PosteriorBase, spectra: Mapping[str, Data]) -> dict[str, xr.Dataset]:
     """The sampler's statistics and the data, with these spectra among them."""
     stats, observed = dict(posterior.sample_stats), dict(posterior.observed)
     stats |= {other: stats[name] for name, other in _OTHER_NAMES.items() if name in stats}

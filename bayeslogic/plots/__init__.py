@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from bayeslogic import interrupts
+from bayeslogic.beliefs.posterior_base import PosteriorBase
 from bayeslogic.errors import InputError, unknown_name
-from bayeslogic.results.posterior import Posterior
 
 with interrupts.guarded():
     from matplotlib.figure import Figure
@@ -26,7 +26,7 @@ _OF_VARIABLES = {
 
 @interrupts.guarded()
 def plot_posterior(
-    posterior: Posterior,
+    posterior: PosteriorBase,
     kind: str | None,
     names: str | Sequence[str] | None,
     spectrum: str | None,

@@ -5,7 +5,6 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from bayeslogic.plots.canvas import BLUE, GREY, ORANGE, grouped_bars, literal, new_figure
-from bayeslogic.results.sensitivity import Sensitivity
 
 
 def plot_comparison(table: pd.DataFrame) -> Figure:
@@ -31,9 +30,8 @@ def plot_comparison(table: pd.DataFrame) -> Figure:
     return figure
 
 
-def plot_sensitivity(sensitivity: Sensitivity) -> Figure:
+def plot_sensitivity(table: pd.DataFrame, variable: str, model: str, against: str) -> Figure:
     """The log odds against the factor on the prior's width."""
-    table = sensitivity.table
     figure = new_figure(6, 3.8)
     axes = figure.subplots()
     axes.errorbar(table.index, table["log_odds"], table["error"], fmt="o-", color=BLUE)
@@ -45,8 +43,8 @@ def plot_sensitivity(sensitivity: Sensitivity) -> Figure:
     axes.axvline(1, color=GREY, lw=0.8, linestyle=":")
     axes.set(
         xscale="log",
-        xlabel=literal(f"factor on the width of the prior of {sensitivity.variable}"),
-        ylabel=literal(f"ln odds, {sensitivity.model} against {sensitivity.against}"),
+        xlabel=literal(f"factor on the width of the prior of {variable}"),
+        ylabel=literal(f"ln odds, {model} against {against}"),
     )
     axes.set_xticks(table.index, [f"{factor:g}" for factor in table.index])
     axes.minorticks_off()

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from bayeslogic.beliefs.draws import is_split
-from bayeslogic.beliefs.fitted import Source
+from bayeslogic.beliefs.posterior_base import PosteriorBase, Source
 from bayeslogic.errors import InputError
-from bayeslogic.results.posterior import Posterior
 
 type Window = tuple[float, float]
 
@@ -16,7 +15,7 @@ POINTS = 401
 _FAINT = np.log(1e-3)
 
 
-def source_of(posterior: Posterior, kind: str) -> Source:
+def source_of(posterior: PosteriorBase, kind: str) -> Source:
     """The model behind a result."""
     if posterior.source is None:
         raise InputError(

@@ -10,10 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy import special
 
-from bayeslogic.beliefs.fitted import FittedSpectrum
+from bayeslogic.beliefs.fitted import FittedSpectrum, choose_spectrum
 from bayeslogic.errors import InputError
 from bayeslogic.plots.canvas import BLUE, COLOURS, GREY, literal, new_figure
-from bayeslogic.results.spectra import choose_spectrum
 
 _MOST_ERROR_BARS = 300
 _MOST_BINS = 100_000

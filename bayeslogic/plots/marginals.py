@@ -10,6 +10,8 @@ from matplotlib.figure import Figure
 
 from bayeslogic.beliefs.belief import Chance, Element
 from bayeslogic.beliefs.elements import column, element_names, find_element, state_chances
+from bayeslogic.beliefs.idata import group
+from bayeslogic.beliefs.posterior_base import PosteriorBase
 from bayeslogic.digits import measured
 from bayeslogic.errors import InputError, TooLargeError
 from bayeslogic.plots.canvas import (
@@ -22,12 +24,11 @@ from bayeslogic.plots.canvas import (
     whole_ticks,
 )
 from bayeslogic.plots.curves import POINTS, kde_options, smoothed, window_of
-from bayeslogic.results.posterior import Posterior
 
 _MOST_BARS = 12
 
 
-def choose(posterior: Posterior, names: Sequence[str] | None, most: int) -> dict[str, Element]:
+def choose(posterior: PosteriorBase, names: Sequence[str] | None, most: int) -> dict[str, Element]:
     """The elements to draw, by label: those named, or else the first few unknowns."""
     variables = posterior.variables
     # Scalars first, so that one long vector does not crowd them out.
@@ -49,12 +50,12 @@ def choose(posterior: Posterior, names: Sequence[str] | None, most: int) -> dict
     return chosen if names is not None else dict(list(chosen.items())[:most])
 
 
-def few_states(posterior: Posterior, element: Element) -> dict[str | int, Chance]:
+def few_states(posterior: PosteriorBase, element: Element) -> dict[str | int, Chance]:
     """The chances of an element's states, if they are few enough for bars."""
     return state_chances(posterior.belief, element, posterior.variables[element[0]], _MOST_BARS)
 
 
-def plot_marginals(posterior: Posterior, names: Sequence[str] | None) -> Figure:
+def plot_marginals(posterior: PosteriorBase, names: Sequence[str] | None) -> Figure:
     """A density with its mean and 90% interval for each number, and bars for each set of states."""
     chosen = choose(posterior, names, most=16)
     figure, grid = panels(len(chosen))
@@ -70,7 +71,7 @@ def plot_marginals(posterior: Posterior, names: Sequence[str] | None) -> Figure:
     return _with_omissions(figure, posterior, names, chosen)
 
 
-def plot_joint(posterior: Posterior, names: Sequence[str] | None) -> Figure:
+def plot_joint(posterior: PosteriorBase, names: Sequence[str] | None) -> Figure:
     """The draws of every pair of numbers, with the marginals on the diagonal."""
     import arviz_plots
 
@@ -104,14 +105,14 @@ def plot_joint(posterior: Posterior, names: Sequence[str] | None) -> Figure:
     return _with_omissions(figure, posterior, names, chosen)
 
 
-def plot_trace(posterior: Posterior, names: Sequence[str] | None) -> Figure:
+def plot_trace(posterior: PosteriorBase, names: Sequence[str] | None) -> Figure:
     """Each chain's path, with any divergences marked."""
     import arviz_plots
 
     chosen = choose(posterior, names, most=12)
     groups = {"posterior": _dataset(posterior, chosen)}
-    if "sample_stats" in posterior.idata.children:
-        groups["sample_stats"] = posterior.idata["sample_stats"].to_dataset()
+    if posterior.sample_stats:
+        groups["sample_stats"] = group(posterior.sample_stats, {})
     columns = min(len(chosen), 2)
     size = (5.5 * columns, 0.6 + 1.8 * -(-len(chosen) // columns))
     collection = arviz_plots.plot_trace(
@@ -165,7 +166,7 @@ def _density_recipe(values: np.ndarray) -> xr.Dataset | dict[str, Any]:
     return xr.Dataset({"x": curve}, {"plot_axis": ["x", "y"]})
 
 
-def _dataset(posterior: Posterior, chosen: Mapping[str, Element]) -> xr.Dataset:
+def _dataset(posterior: PosteriorBase, chosen: Mapping[str, Element]) -> xr.Dataset:
     draws, arrays = posterior.marginals.draws(), {}
     for label, (name, index) in chosen.items():
         values = np.array([column(chain, index) for chain in draws[name]])
@@ -181,7 +182,10 @@ def _figure_of(collection: Any) -> Figure:
 
 
 def _with_omissions(
-    figure: Figure, posterior: Posterior, names: Sequence[str] | None, chosen: Mapping[str, Element]
+    figure: Figure,
+    posterior: PosteriorBase,
+    names: Sequence[str] | None,
+    chosen: Mapping[str, Element],
 ) -> Figure:
     unknowns = [each for each in posterior.variables.values() if each.prior and not each.is_fixed]
     total = sum(int(np.prod(each.shape)) for each in unknowns)

@@ -6,17 +6,17 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy.special import logsumexp
 
+from bayeslogic.beliefs.posterior_base import PosteriorBase
 from bayeslogic.errors import InputError, unknown_name
 from bayeslogic.plots.canvas import colour, literal, new_figure
 from bayeslogic.plots.curves import POINTS, source_of, widened
 from bayeslogic.plots.marginals import few_states
-from bayeslogic.results.posterior import Posterior
 
 _PRIOR_DRAWS = 20_000
 _AVERAGED = 300
 
 
-def plot_predictive(posterior: Posterior, names: Sequence[str] | None) -> Figure:
+def plot_predictive(posterior: PosteriorBase, names: Sequence[str] | None) -> Figure:
     """Each state's density for the one measurement, averaged over any other unknowns."""
     source = source_of(posterior, "predictive")
     hypothesis, states = _hypothesis(posterior, names)
@@ -62,7 +62,9 @@ def plot_predictive(posterior: Posterior, names: Sequence[str] | None) -> Figure
     return figure
 
 
-def _hypothesis(posterior: Posterior, names: Sequence[str] | None) -> tuple[str, list[str | int]]:
+def _hypothesis(
+    posterior: PosteriorBase, names: Sequence[str] | None
+) -> tuple[str, list[str | int]]:
     found = {
         name: states
         for name, variable in posterior.variables.items()
@@ -80,7 +82,7 @@ def _hypothesis(posterior: Posterior, names: Sequence[str] | None) -> tuple[str,
     return candidates[0], found[candidates[0]]
 
 
-def _measurement(posterior: Posterior) -> tuple[str, np.ndarray]:
+def _measurement(posterior: PosteriorBase) -> tuple[str, np.ndarray]:
     count = sum(np.size(values) for values in posterior.observed.values())
     if count != 1:
         raise InputError(
@@ -92,7 +94,7 @@ def _measurement(posterior: Posterior) -> tuple[str, np.ndarray]:
 
 
 def _points(
-    posterior: Posterior, hypothesis: str, states: list[str | int]
+    posterior: PosteriorBase, hypothesis: str, states: list[str | int]
 ) -> dict[str | int, list[Mapping[str, np.ndarray]]]:
     """For each state, the values of the unknowns over which its prediction is averaged."""
     codes = {state: i if isinstance(state, str) else state for i, state in enumerate(states)}

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from bayeslogic.beliefs.angles import principal, turned
 from bayeslogic.beliefs.belief import Element
 from bayeslogic.beliefs.elements import column
-from bayeslogic.beliefs.fitted import Source
+from bayeslogic.beliefs.posterior_base import PosteriorBase, Source
 from bayeslogic.errors import InputError
 from bayeslogic.plots.canvas import (
     BLUE,
@@ -35,7 +35,6 @@ from bayeslogic.plots.curves import (
     window_of,
 )
 from bayeslogic.plots.marginals import choose, few_states
-from bayeslogic.results.posterior import Posterior
 
 _PRIOR_DRAWS = 20_000
 _MOST_POINTS = 3000
@@ -56,14 +55,14 @@ class _Prior:
     """For an angle, the middle of the turn that is drawn."""
 
     @classmethod
-    def of(cls, posterior: Posterior, label: str, element: Element, kind: str) -> "_Prior":
+    def of(cls, posterior: PosteriorBase, label: str, element: Element, kind: str) -> "_Prior":
         variable = posterior.variables[element[0]]
         has_formula = bool(variable.prior and not element[1])
         centre = posterior.mean(label) if variable.is_angle else None
         return cls(source_of(posterior, kind), label, element, has_formula, centre)
 
     @cached_property
-    def earlier(self) -> Posterior | None:
+    def earlier(self) -> PosteriorBase | None:
         earlier = self.source.earlier
         return earlier if earlier is not None and self.element[0] in earlier.variables else None
 
@@ -122,7 +121,7 @@ class _Prior:
         return all(np.array_equal(first, self._formula(grid, row)) for row in rows)
 
 
-def plot_update(posterior: Posterior, names: Sequence[str] | None) -> Figure:
+def plot_update(posterior: PosteriorBase, names: Sequence[str] | None) -> Figure:
     """Prior, likelihood and posterior of each number, each curve scaled to a height of one."""
     jobs = []
     for label, element in choose(posterior, names, most=6).items():
@@ -139,7 +138,7 @@ def plot_update(posterior: Posterior, names: Sequence[str] | None) -> Figure:
     return figure
 
 
-def _curves(posterior: Posterior, prior: _Prior) -> np.ndarray:
+def _curves(posterior: PosteriorBase, prior: _Prior) -> np.ndarray:
     """Four rows: the grid, and the prior, the likelihood and the posterior on it."""
     name, draws = prior.element[0], posterior.draws(prior.label)
     if posterior.variables[name].discrete:
@@ -193,7 +192,7 @@ def _draw_curves(axes: Axes, label: str, curves: np.ndarray, window: Window) -> 
     legend_above(axes)
 
 
-def _draw_states(axes: Axes, posterior: Posterior, prior: _Prior) -> None:
+def _draw_states(axes: Axes, posterior: PosteriorBase, prior: _Prior) -> None:
     chances = few_states(posterior, prior.element)
     before, after = prior.masses(list(chances)), np.array([c.true for c in chances.values()])
     ratio = np.divide(after, before, out=np.full(after.size, np.nan), where=before > 0)
@@ -206,7 +205,7 @@ def _draw_states(axes: Axes, posterior: Posterior, prior: _Prior) -> None:
     axes.set(ylabel=literal(prior.label), xlabel="probability (likelihoods scaled to sum to 1)")
 
 
-def plot_updates(posterior: Posterior, names: Sequence[str] | None) -> Figure:
+def plot_updates(posterior: PosteriorBase, names: Sequence[str] | None) -> Figure:
     """The belief in each number after each result in a chain of ``infer(..., prior=...)``."""
     source_of(posterior, "updates")
     chain = [posterior]
@@ -223,7 +222,7 @@ def plot_updates(posterior: Posterior, names: Sequence[str] | None) -> Figure:
     return figure
 
 
-def _draw_density_history(axes: Axes, steps: dict[int, Posterior], label: str) -> None:
+def _draw_density_history(axes: Axes, steps: dict[int, PosteriorBase], label: str) -> None:
     shades = matplotlib.colormaps["viridis"](np.linspace(0.85, 0, len(steps)))
     named = set(np.linspace(0, len(steps) - 1, 6).round())
     for i, (step, fit) in enumerate(steps.items()):
@@ -237,7 +236,11 @@ def _draw_density_history(axes: Axes, steps: dict[int, Posterior], label: str) -
 
 
 def _draw_state_history(
-    axes: Axes, steps: dict[int, Posterior], label: str, element: Element, states: list[str | int]
+    axes: Axes,
+    steps: dict[int, PosteriorBase],
+    label: str,
+    element: Element,
+    states: list[str | int],
 ) -> None:
     rows = {i: fit.probabilities(label).reindex(states, fill_value=0) for i, fit in steps.items()}
     if 1 in steps and steps[1].source is not None:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -16,9 +16,9 @@ from bayeslogic.results.average import average
 from bayeslogic.results.display import Block, Summarised, Summary, check_notes, log_number
 from bayeslogic.results.evidence import Evidence
 from bayeslogic.results.posterior import Posterior
-from bayeslogic.results.saveable import Saveable
 from bayeslogic.results.sensitivity import Sensitivity
 from bayeslogic.results.spectra import best_judged, p_in_words
+from bayeslogic.results.storage import Groups, Record, Saveable, fields_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -168,6 +168,35 @@ class Comparison(Summarised, Saveable):
         from bayeslogic.plots.comparisons import plot_comparison
 
         return plot_comparison(self._table())
+
+    def pack(self, groups: Groups) -> Record:
+        models = [
+            {
+                "name": name,
+                "prior": self.prior[name],
+                "evidence": fields_of(evidence),
+                # A model that the data rule out altogether has no posterior.
+                "posterior": self.posteriors[name].pack(groups, f"models/{i}/")
+                if evidence.log_z > -np.inf
+                else None,
+            }
+            for i, (name, evidence) in enumerate(self.evidences.items())
+        ]
+        return {"seed": self.seed, "models": models}
+
+    @classmethod
+    def unpack(cls, record: Record, groups: Groups) -> Self:
+        models = record["models"]
+        return cls(
+            {model["name"]: Evidence(**model["evidence"]) for model in models},
+            {model["name"]: model["prior"] for model in models},
+            {
+                model["name"]: Posterior.unpack(model["posterior"], groups, f"models/{i}/")
+                for i, model in enumerate(models)
+                if model["posterior"]
+            },
+            seed=record["seed"],
+        )
 
     def _log_weight(self, name: str) -> float:
         if name not in self.evidences:

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
+from typing import Any, Self
 
 from bayeslogic.results.display import Block, Summarised, Summary, check_notes, log_number
-from bayeslogic.results.saveable import Saveable
 from bayeslogic.results.spectra import judged
+from bayeslogic.results.storage import Groups, Record, Saveable, fields_of
 
 
 @dataclass(repr=False)
@@ -79,3 +79,10 @@ class Evidence(Summarised, Saveable):
         names = ("log_z", "error", "max_log_likelihood", "log_ockham", "compression_error")
         values = {name: getattr(self, name) for name in names}
         return {name: None if value is None else float(value) for name, value in values.items()}
+
+    def pack(self, groups: Groups) -> Record:
+        return {"fields": fields_of(self)}
+
+    @classmethod
+    def unpack(cls, record: Record, groups: Groups) -> Self:
+        return cls(**record["fields"])

@@ -1,4 +1,4 @@
-"""Format version 1: a result as a JSON record and named groups of arrays, and back.
+"""Format version 1: a posterior as a JSON record and named groups of arrays, and back.
 
 A posterior has ArviZ's groups ``posterior``, ``sample_stats``, ``observed_data`` and
 ``constant_data``, and beside them ``belief`` and ``spectra/<i>/{data,prediction}``, where alone the
@@ -6,10 +6,9 @@ spectra are. A comparison has one posterior under each ``models/<i>/``, and a mo
 models' beliefs under ``parts/<i>/``.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
 from bayeslogic import data
@@ -20,73 +19,23 @@ from bayeslogic.beliefs.belief import Belief, Variable
 from bayeslogic.beliefs.draws import Draws
 from bayeslogic.beliefs.grid import Grid
 from bayeslogic.beliefs.idata import group, other_groups
+from bayeslogic.beliefs.posterior_base import PosteriorBase
 from bayeslogic.beliefs.tables import Tables
-from bayeslogic.results.comparison import Comparison
-from bayeslogic.results.evidence import Evidence
-from bayeslogic.results.peaks import Peaks
-from bayeslogic.results.posterior import Posterior
-from bayeslogic.results.scan import Scan
 from bayeslogic.results.spectra import StoredSpectrum
-
-type Result = Posterior | Evidence | Comparison | Peaks | Scan
-type Groups = dict[str, xr.Dataset]
-type _Record = dict[str, Any]
+from bayeslogic.results.storage import Groups, Record, fields_of
 
 _BELIEFS: dict[str, type[Belief]] = {Draws.kind: Draws, Tables.kind: Tables, Grid.kind: Grid}
 _POSTERIOR_FIELDS = ("method", "seed", "checks", "compression_error", "log_z", "withheld")
 
 
-def pack(result: Result, groups: Groups) -> _Record:
-    """The result's record. Its arrays are added to ``groups``."""
-    if isinstance(result, Peaks | Scan):
-        return {"type": type(result).__name__, "fields": result.pack(groups)}
-    if isinstance(result, Evidence):
-        return {"type": "Evidence", "fields": _fields(result)}
-    if isinstance(result, Posterior):
-        return {"type": "Posterior", **_pack_posterior(result, groups, "")}
-    models = [
-        {
-            "name": name,
-            "prior": result.prior[name],
-            "evidence": _fields(evidence),
-            # A model that the data rule out altogether has no posterior.
-            "posterior": _pack_posterior(result.posteriors[name], groups, f"models/{i}/")
-            if evidence.log_z > -np.inf
-            else None,
-        }
-        for i, (name, evidence) in enumerate(result.evidences.items())
-    ]
-    return {"type": "Comparison", "seed": result.seed, "models": models}
-
-
-def unpack(record: _Record, groups: Groups) -> Result:
-    """The inverse of ``pack``."""
-    if record["type"] in ("Peaks", "Scan"):
-        return (Peaks if record["type"] == "Peaks" else Scan).unpack(record["fields"], groups)
-    if record["type"] == "Evidence":
-        return Evidence(**record["fields"])
-    if record["type"] == "Posterior":
-        return _unpack_posterior(record, groups, "")
-    models = record["models"]
-    return Comparison(
-        {model["name"]: Evidence(**model["evidence"]) for model in models},
-        {model["name"]: model["prior"] for model in models},
-        {
-            model["name"]: _unpack_posterior(model["posterior"], groups, f"models/{i}/")
-            for i, model in enumerate(models)
-            if model["posterior"]
-        },
-        seed=record["seed"],
-    )
-
-
-def _pack_posterior(posterior: Posterior, groups: Groups, at: str) -> _Record:
+def pack_posterior(posterior: PosteriorBase, groups: Groups, at: str) -> Record:
+    """The record. The arrays are added to ``groups``, under names that begin with ``at``."""
     groups |= {at + n: times.storable(each) for n, each in other_groups(posterior, {}).items()}
     for i, spectrum in enumerate(posterior.spectra.values()):
         groups[f"{at}spectra/{i}/data"] = spectrum.data.to_dataset()
         groups[f"{at}spectra/{i}/prediction"] = spectrum.predict()
     return {
-        "fields": _fields(posterior, _POSTERIOR_FIELDS),
+        "fields": fields_of(posterior, _POSTERIOR_FIELDS),
         **_pack_variables(posterior),
         "spectra": list(posterior.spectra),
         "pressed": {name: dict(each.at_bound) for name, each in posterior.spectra.items()},
@@ -95,7 +44,8 @@ def _pack_posterior(posterior: Posterior, groups: Groups, at: str) -> _Record:
     }
 
 
-def _unpack_posterior(record: _Record, groups: Groups, at: str) -> Posterior:
+def unpack_posterior(record: Record, groups: Groups, at: str) -> dict[str, Any]:
+    """The fields of the posterior that was packed."""
     variables = _unpack_variables(record, "variables")
     spectra = {
         name: StoredSpectrum(
@@ -109,9 +59,9 @@ def _unpack_posterior(record: _Record, groups: Groups, at: str) -> Posterior:
         {str(name): array.values for name, array in groups.get(at + key, xr.Dataset()).items()}
         for key in ("sample_stats", "observed_data", "constant_data")
     )
-    return Posterior(
-        _unpack_belief(record["belief"], variables, groups, at),
-        variables,
+    return dict(
+        belief=_unpack_belief(record["belief"], variables, groups, at),
+        variables=variables,
         sample_stats=stats,
         observed=observed,
         constants=constants,
@@ -122,20 +72,20 @@ def _unpack_posterior(record: _Record, groups: Groups, at: str) -> Posterior:
     )
 
 
-def _pack_variables(posterior: Posterior) -> _Record:
-    record: _Record = {"times": {}}
+def _pack_variables(posterior: PosteriorBase) -> Record:
+    record: Record = {"times": {}}
     for key in ("variables", "data_variables"):
         record[key] = {}
         for name, variable in getattr(posterior, key).items():
             coords = {dim: list(labels) for dim, labels in variable.coords.items()}
-            record[key][name] = _fields(variable) | {"coords": coords}
+            record[key][name] = fields_of(variable) | {"coords": coords}
             record["times"] |= {
                 d: times.kind_of(coords[d]) for d in coords.keys() - record["times"]
             }
     return record
 
 
-def _unpack_variables(record: _Record, key: str) -> dict[str, Variable]:
+def _unpack_variables(record: Record, key: str) -> dict[str, Variable]:
     kinds, variables = record.get("times", {}), {}
     for name, fields in record.get(key, {}).items():
         coords = {
@@ -149,7 +99,7 @@ def _unpack_variables(record: _Record, key: str) -> dict[str, Variable]:
 
 def _pack_belief(
     belief: Belief, variables: Mapping[str, Variable], groups: Groups, at: str
-) -> _Record:
+) -> Record:
     groups[f"{at}posterior"] = times.storable(
         group(recentred(belief, variables).draws(), variables)
     )
@@ -164,7 +114,7 @@ def _pack_belief(
 
 
 def _unpack_belief(
-    record: _Record, variables: Mapping[str, Variable], groups: Groups, at: str
+    record: Record, variables: Mapping[str, Variable], groups: Groups, at: str
 ) -> Belief:
     stored = groups[f"{at}posterior"]
     draws = principal({name: stored[name].values for name in record["names"]}, variables)
@@ -175,8 +125,3 @@ def _unpack_belief(
         int(i): _unpack_belief(p, {}, groups, f"{at}parts/{i}/") for i, p in record["parts"].items()
     }
     return AveragedBelief.from_dataset(rest, draws, parts)
-
-
-def _fields(holder: object, names: Iterable[str] | None = None) -> _Record:
-    values = {name: getattr(holder, name) for name in names or vars(holder)}
-    return {name: dict(v) if isinstance(v, Mapping) else v for name, v in values.items()}

@@ -2,17 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from bayeslogic.data import from_dataset
 from bayeslogic.digits import measured
 from bayeslogic.results.display import Block, Summarised, Summary
-from bayeslogic.results.saveable import Saveable
 from bayeslogic.results.spectra import StoredSpectrum, goodness, judged
+from bayeslogic.results.storage import Groups, Record, Saveable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -103,18 +102,17 @@ class Peaks(Summarised, Saveable):
         """The data with the average fit and its peaks, beside the probability of each number."""
         from bayeslogic.plots.searches import plot_peaks
 
-        return plot_peaks(self, log)
+        return plot_peaks(self.spectrum, self.table.position, self.probabilities, self.errors, log)
 
-    def pack(self, groups: dict[str, xr.Dataset]) -> dict[str, Any]:
-        """The record for a file. The arrays are added to ``groups``."""
+    def pack(self, groups: Groups) -> Record:
         groups["spectra/0/data"] = self.spectrum.data.to_dataset()
         groups["spectra/0/prediction"] = self.spectrum.prediction
         fields = {name: value for name, value in vars(self).items() if name != "spectrum"}
-        return fields | {"table": self.table.to_numpy().tolist()}
+        return {"fields": fields | {"table": self.table.to_numpy().tolist()}}
 
     @classmethod
-    def unpack(cls, fields: dict[str, Any], groups: dict[str, xr.Dataset]) -> "Peaks":
-        data = from_dataset(groups["spectra/0/data"])
+    def unpack(cls, record: Record, groups: Groups) -> "Peaks":
+        fields, data = record["fields"], from_dataset(groups["spectra/0/data"])
         spectrum = StoredSpectrum(data, groups["spectra/0/prediction"])
         return cls(table=cls.table_of(fields.pop("table")), spectrum=spectrum, **fields)
 

@@ -6,15 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 from scipy.special import logsumexp, softmax
 
 from bayeslogic.beliefs.estimates import Estimate, odds_from_log
 from bayeslogic.beliefs.odds import in_words, verdict
 from bayeslogic.digits import aligned, exponential
 from bayeslogic.results.display import Block, Summarised, Summary, log_number
-from bayeslogic.results.saveable import Saveable
 from bayeslogic.results.spectra import judged
+from bayeslogic.results.storage import Groups, Record, Saveable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -110,14 +109,13 @@ class Scan(Summarised, Saveable):
         """The local odds against position, with the global odds."""
         from bayeslogic.plots.searches import plot_scan
 
-        return plot_scan(self)
+        return plot_scan(self.table, self.log_odds, self.label, self.unit)
 
-    def pack(self, groups: dict[str, xr.Dataset]) -> dict[str, Any]:
-        """The record for a file. The arrays are added to ``groups``."""
+    def pack(self, groups: Groups) -> Record:
         groups["scan"] = self.table.to_xarray()
-        return {name: value for name, value in vars(self).items() if name != "table"}
+        return {"fields": {name: value for name, value in vars(self).items() if name != "table"}}
 
     @classmethod
-    def unpack(cls, fields: dict[str, Any], groups: dict[str, xr.Dataset]) -> "Scan":
+    def unpack(cls, record: Record, groups: Groups) -> "Scan":
         columns = groups["scan"][["lower", "upper", "log_odds", "error"]]
-        return cls(cls.table_of(columns.to_dataframe().to_numpy()), **fields)
+        return cls(cls.table_of(columns.to_dataframe().to_numpy()), **record["fields"])

@@ -53,4 +53,4 @@ class Sensitivity(Summarised):
         """Draw the log odds against the prior's width."""
         from bayeslogic.plots.comparisons import plot_sensitivity
 
-        return plot_sensitivity(self)
+        return plot_sensitivity(self.table, self.variable, self.model, self.against)

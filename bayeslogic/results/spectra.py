@@ -44,17 +44,6 @@ class StoredSpectrum:
         )
 
 
-def choose_spectrum(spectra: Mapping[str, FittedSpectrum], name: str | None) -> FittedSpectrum:
-    """The spectrum of that name, or the only one."""
-    if not spectra:
-        raise InputError("This needs a model with a Spectrum, and the result's model has none.")
-    if name is None and len(spectra) > 1:
-        raise InputError(f"There are several spectra. Give spectrum= one of: {', '.join(spectra)}.")
-    if name is not None and name not in spectra:
-        raise unknown_name("spectrum", name, spectra)
-    return spectra[next(iter(spectra)) if name is None else name]
-
-
 def goodness(spectrum: FittedSpectrum) -> dict[str, Any]:
     """The goodness of fit, with its verdict: "adequate", "doubtful", "rejected" or "untested"."""
     fit = spectrum.goodness

@@ -4,10 +4,10 @@ import io
 import json
 import os
 import re
-import sqlite3
+from collections.abc import Iterable, Mapping
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 from urllib.parse import unquote
 
 import numpy as np
@@ -15,37 +15,56 @@ import xarray as xr
 
 from bayeslogic import interrupts
 from bayeslogic.errors import DataError, InputError
-from bayeslogic.results import checkpoint
-from bayeslogic.results.file_format import Groups, Result, pack, unpack
 from bayeslogic.writing import write_whole
+
+type Groups = dict[str, xr.Dataset]
+type Record = dict[str, Any]
 
 FORMAT_VERSION = 1
 _LIBRARIES = ("bayeslogic", "pymc", "pytensor", "nutpie", "arviz", "numpy", "scipy", "xarray")
-_DAMAGE = OSError, RuntimeError, LookupError, ValueError, TypeError, AttributeError, sqlite3.Error
 # What netCDF cannot have in a name, and the sign that escapes it.
 _UNSAFE = re.compile(r"[/%\x00-\x1f]|^[. ]| $")
 
 
-def save(result: Result, path: str | os.PathLike[str], overwrite: bool = False) -> None:
-    """Write the whole file or none of it."""
-    target = Path(path).expanduser().resolve()
-    _check_target(target, overwrite)
-    content = encoded(result)
-    _check_target(target, overwrite)
-    try:
-        write_whole({target: content})
-    except OSError as error:
-        raise InputError(
-            f"Cannot write {target}: {error.strerror or error}. Nothing was changed. Choose a "
-            "folder that exists, can be written and has room."
-        ) from error
+class Saveable:
+    """A result that a file can hold, as a JSON record and named groups of arrays."""
+
+    @interrupts.guarded()
+    def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Write a netCDF file, which ``load`` and ArviZ open: the whole file, or none of it."""
+        target = Path(path).expanduser().resolve()
+        _check_target(target, overwrite)
+        content = encoded(self)
+        _check_target(target, overwrite)
+        try:
+            write_whole({target: content})
+        except OSError as error:
+            raise InputError(
+                f"Cannot write {target}: {error.strerror or error}. Nothing was changed. Choose a "
+                "folder that exists, can be written and has room."
+            ) from error
+
+    def pack(self, groups: Groups) -> Record:
+        """The record. The arrays are added to ``groups``."""
+        raise NotImplementedError
+
+    @classmethod
+    def unpack(cls, record: Record, groups: Groups) -> Self:
+        """The inverse of ``pack``."""
+        raise NotImplementedError
+
+
+def fields_of(holder: object, names: Iterable[str] | None = None) -> Record:
+    """The named attributes, or all of them, for a record."""
+    values = {name: getattr(holder, name) for name in names or vars(holder)}
+    return {name: dict(v) if isinstance(v, Mapping) else v for name, v in values.items()}
 
 
 @interrupts.held
-def encoded(result: Result) -> bytes:
+def encoded(result: Saveable) -> bytes:
     """The content of a result's file. It is made in memory, as HDF5 crashes when a write fails."""
     groups: Groups = {}
-    record = pack(result, groups)
+    record = {"type": type(result).__name__, **result.pack(groups)}
     attrs = {
         "bayeslogic_format": FORMAT_VERSION,
         "bayeslogic_result": json.dumps(record, default=_plain),
@@ -62,34 +81,15 @@ def encoded(result: Result) -> bytes:
     return file.getvalue()
 
 
-@interrupts.guarded()
-@interrupts.held
-def load(path: str | os.PathLike[str]) -> Any:
-    """Open a result that its ``save`` wrote, or the table of a study's checkpoint.
-
-    A result summarises, plots and answers propositions as before. Only what needs the model
-    itself is gone: the plots of updates and predictions, and ``Comparison.sensitivity``.
-    """
-    source = Path(path).expanduser()
-    if not source.is_file():
-        raise DataError(f"There is no file {source}. Check the path.")
-    try:
-        if checkpoint.is_database(source):
-            return checkpoint.read(source)
-        with xr.open_datatree(source, engine="h5netcdf", phony_dims="sort") as tree:
-            _check_format(source, tree.attrs.get("bayeslogic_format"))
-            groups = {
-                name.lstrip("/"): _renamed(group.load().drop_encoding(), unquote)
-                for name, group in tree.to_dict().items()
-            }
-            return unpack(json.loads(tree.attrs["bayeslogic_result"]), groups)
-    except DataError:
-        raise
-    except _DAMAGE as error:
-        raise DataError(
-            f"Cannot load {source}: it is damaged, or was not written by save() ({error}). "
-            "Restore it from a copy, or save the result again."
-        ) from error
+def decoded(source: Path) -> tuple[Record, Groups]:
+    """The record and the groups in a result's file."""
+    with xr.open_datatree(source, engine="h5netcdf", phony_dims="sort") as tree:
+        _check_format(source, tree.attrs.get("bayeslogic_format"))
+        groups = {
+            name.lstrip("/"): _renamed(group.load().drop_encoding(), unquote)
+            for name, group in tree.to_dict().items()
+        }
+        return json.loads(tree.attrs["bayeslogic_result"]), groups
 
 
 def _check_target(target: Path, overwrite: bool) -> None:

@@ -11,10 +11,10 @@ from bayeslogic.beliefs.belief import Variable
 from bayeslogic.beliefs.draws import is_split
 from bayeslogic.beliefs.elements import element_names, listed, state_chances
 from bayeslogic.beliefs.estimates import probability
+from bayeslogic.beliefs.posterior_base import PosteriorBase
 from bayeslogic.beliefs.tables import Tables
 from bayeslogic.digits import aligned, percent
 from bayeslogic.results.display import Block, Summary, check_notes, log_number
-from bayeslogic.results.posterior import Posterior
 from bayeslogic.results.spectra import at_bound_in_words, best_judged, called, goodness, judged
 
 _MOST_VALUES = 6
@@ -26,7 +26,7 @@ _COLUMNS = ["mean", "sd", "lower", "median", "upper"]
 type _Row = Sequence[str]
 
 
-def summarise(posterior: Posterior, prob: float) -> Summary:
+def summarise(posterior: PosteriorBase, prob: float) -> Summary:
     """The summary, with equal-tailed intervals that hold ``prob``."""
     parameters: dict[str, dict[str, Any]] = {}
     numbers: list[_Row] = []
@@ -62,7 +62,7 @@ def summarise(posterior: Posterior, prob: float) -> Summary:
 
 
 def _estimates(
-    posterior: Posterior, name: str, variable: Variable, prob: float
+    posterior: PosteriorBase, name: str, variable: Variable, prob: float
 ) -> dict[str, dict[str, Any]]:
     labels = element_names(name, variable)
     if variable.states or not labels:
@@ -78,7 +78,7 @@ def _estimates(
 
 
 def _state_rows(
-    posterior: Posterior, name: str, variable: Variable, own: dict[str, dict[str, Any]]
+    posterior: PosteriorBase, name: str, variable: Variable, own: dict[str, dict[str, Any]]
 ) -> Iterator[_Row]:
     """The states' probabilities, which are also added to ``own``. None for many values."""
     is_long = len(own) > _MOST_PER_VARIABLE
@@ -129,13 +129,13 @@ def _table(parameters: dict[str, dict[str, Any]]) -> pd.DataFrame:
     return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="variable"), _COLUMNS)
 
 
-def _provenance(posterior: Posterior) -> str:
+def _provenance(posterior: PosteriorBase) -> str:
     size = intervals.sample_size(posterior.belief)
     draws = f", {size} draws, seed {posterior.seed}" if size else ""
     return f"Posterior ({posterior.method}{draws})."
 
 
-def _notes(posterior: Posterior) -> list[str]:
+def _notes(posterior: PosteriorBase) -> list[str]:
     spectra = posterior.spectra.items()
     notes = [f"Data of {called(name)}: {repr(each.data).strip('<>')}." for name, each in spectra]
     draws = posterior.marginals.draws()
@@ -165,11 +165,11 @@ def _passes_pi(angles: np.ndarray) -> bool:
     return bool(np.any(abs(angles) > np.pi))
 
 
-def _sampled(posterior: Posterior) -> list[str]:
+def _sampled(posterior: PosteriorBase) -> list[str]:
     return posterior.belief.sampled if isinstance(posterior.belief, Tables) else []
 
 
-def _record(posterior: Posterior) -> dict[str, Any]:
+def _record(posterior: PosteriorBase) -> dict[str, Any]:
     optional = {"compression_error": posterior.compression_error, "log_z": posterior.log_z}
     return {
         "priors": {name: each.prior for name, each in posterior.variables.items() if each.prior},
