@@ -16,10 +16,11 @@ from numba import types
 from pytensor.tensor import TensorVariable
 
 from bayeslogic import collector, progress
-from bayeslogic.backend import disk, flags  # noqa: F401 (flags acts on import)
+from bayeslogic.backend import disk
 from bayeslogic.backend.callbacks import PythonKernel
 from bayeslogic.backend.fingerprint import Fingerprint, is_library_class, source_digest
 from bayeslogic.backend.native import pointer
+from bayeslogic.compat import flags  # noqa: F401 (flags acts on import)
 from bayeslogic.errors import InputError
 from bayeslogic.switches import ignoring_warnings
 

@@ -17,9 +17,9 @@ from bayeslogic.errors import (
 from bayeslogic.inference.evidence import check_precision, evidence_of
 from bayeslogic.inference.infer import posterior
 from bayeslogic.inference.options import chosen_seed
-from bayeslogic.inference.rescaling import rescaled
 from bayeslogic.inference.source import observations
 from bayeslogic.model.blueprint import Blueprint
+from bayeslogic.model.rescaling import rescaled
 from bayeslogic.results.comparison import Comparison
 from bayeslogic.results.evidence import Evidence
 from bayeslogic.results.posterior import Posterior

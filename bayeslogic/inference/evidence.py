@@ -11,17 +11,17 @@ from bayeslogic.engines.importance import Weighted
 from bayeslogic.engines.regions import Regions
 from bayeslogic.errors import ConvergenceError, ModelError
 from bayeslogic.inference import by_quadrature
-from bayeslogic.inference.admission import admitted
 from bayeslogic.inference.continuous import Continuous
 from bayeslogic.inference.exact import eliminate
 from bayeslogic.inference.infer import REMEDIES
 from bayeslogic.inference.integration import Integral, integrate
 from bayeslogic.inference.learning import before_new_data, joined
-from bayeslogic.inference.missing import Missing
 from bayeslogic.inference.options import check_between, check_method, chosen_seed
 from bayeslogic.inference.solution import Solution
 from bayeslogic.model import prior as priors
+from bayeslogic.model.admission import admitted
 from bayeslogic.model.blueprint import Blueprint
+from bayeslogic.model.missing import Missing
 from bayeslogic.model.values import best_log_likelihood
 from bayeslogic.model.wording import Wording
 from bayeslogic.results.evidence import Evidence

@@ -9,19 +9,19 @@ from bayeslogic import progress
 from bayeslogic.beliefs.draws import Draws
 from bayeslogic.errors import ConvergenceError, ModelError, TooLargeError
 from bayeslogic.inference import by_quadrature
-from bayeslogic.inference.admission import admitted
 from bayeslogic.inference.continuous import Continuous
 from bayeslogic.inference.exact import eliminate
 from bayeslogic.inference.fidelity import Disagreement
 from bayeslogic.inference.learning import joined
-from bayeslogic.inference.missing import Missing, missing_parts
 from bayeslogic.inference.options import check_between, check_method, chosen_seed
 from bayeslogic.inference.sampling import Sample, sample
 from bayeslogic.inference.solution import Solution
 from bayeslogic.inference.source import ModelSource, wrap
 from bayeslogic.inference.stepping import step_through
+from bayeslogic.model.admission import admitted
 from bayeslogic.model.atoms import shown
 from bayeslogic.model.blueprint import Blueprint
+from bayeslogic.model.missing import Missing, missing_parts
 from bayeslogic.results.posterior import Posterior
 from bayeslogic.threads import serial_blas
 

@@ -29,7 +29,7 @@ class Forward:
         inputs: Sequence[TensorVariable],
     ) -> None:
         self._steps = {
-            n: _Instruction(blueprint, rv, transforms[n], inputs)
+            n: _Conditional(blueprint, rv, transforms[n], inputs)
             for n, rv in blueprint.free.items()
         }
 
@@ -98,7 +98,7 @@ def draw_given(
 ) -> np.ndarray:
     """One draw of a distribution for each row of its parents' ``values``."""
     step, n = (
-        _Instruction(blueprint, rv, None, list(blueprint.shared)),
+        _Conditional(blueprint, rv, None, list(blueprint.shared)),
         len(next(iter(values.values()))),
     )
     parents = [values[parent] for parent in step.parents]
@@ -119,7 +119,7 @@ def _made_up(u: np.ndarray, is_drawn: bool, rng: np.random.Generator) -> np.ndar
     return rows.reshape(u.shape)
 
 
-class _Instruction:
+class _Conditional:
     """One unknown, given batches of its parents."""
 
     def __init__(

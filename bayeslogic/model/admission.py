@@ -5,11 +5,11 @@ from pytensor.tensor.random.op import RandomVariable
 
 from bayeslogic.backend.program import Program
 from bayeslogic.errors import ModelError
-from bayeslogic.inference.missing import missing_parts
 from bayeslogic.model.atoms import check_data_on_atoms, without_atoms
 from bayeslogic.model.blueprint import Blueprint, Graphs
 from bayeslogic.model.indexing import check_fixed_indices
 from bayeslogic.model.laws import NORMALISED, kind_of
+from bayeslogic.model.missing import missing_parts
 from bayeslogic.model.terms import logp_of
 
 # Their log densities are drawn afresh at each evaluation.
