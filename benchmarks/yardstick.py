@@ -39,7 +39,7 @@ def cached_truth(name, seed, problem):
     if not path.exists():
         CACHE.mkdir(parents=True, exist_ok=True)
         draft = path.with_suffix(f".{os.getpid()}")
-        draft.write_text(json.dumps(problem.truth()))
+        draft.write_text(json.dumps(problem.truth(), default=float))
         draft.replace(path)
     return Truth(*json.loads(path.read_text()))
 
