@@ -4,11 +4,12 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.dist_math import check_parameters
-from pymc.distributions.transforms import _default_transform
 from pymc.logprob.transforms import Transform
 from pytensor.tensor import TensorLike, TensorVariable
 from pytensor.tensor.random.op import RandomVariable
 from scipy.special import ndtr, ndtri
+
+from bayeslogic.compat.pymc_internals import register_default_transform
 
 
 class ReciprocalRV(RandomVariable):
@@ -134,7 +135,7 @@ class LogInterval(Transform):
         return pt.log(unit * length) + length * pt.sigmoid(value) - 2 * pt.softplus(-value) - value
 
 
-@_default_transform.register(ReciprocalRV)
-@_default_transform.register(BoundedLogNormalRV)
+@register_default_transform(ReciprocalRV)
+@register_default_transform(BoundedLogNormalRV)
 def _between_bounds(op: RandomVariable, rv: TensorVariable) -> Transform:
     return LogInterval(has_knee=isinstance(op, ReciprocalRV))

@@ -4,7 +4,6 @@ Numba's own cache has no bound, runs a damaged file as it is, and raises where i
 """
 
 import hashlib
-import pickle
 import platform
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -15,19 +14,18 @@ from typing import Any
 import numba
 import numpy as np
 import pytensor
-
-# It makes the names of compiled symbols unique across processes.
-import pytensor.link.numba.cache
 from filelock import FileLock, Timeout
-from llvmlite.binding import Linkage
-from numba.core import caching, ccallback, codegen, compiler, event, registry, serialize, sigutils
 
 from bayeslogic import interrupts
+from bayeslogic.compat import numba_internals
 from bayeslogic.writing import write_whole
 
 MOST_BYTES = 256 * 2**20
 _BLOCK_BYTES = 4096
 _CHECKSUM_BYTES = 32
+
+# Ctrl-C stops the compiler only where a compilation error could, which it recovers from.
+numba_internals.before_each_pass(interrupts.check)
 
 
 def folder() -> Path:
@@ -36,32 +34,24 @@ def folder() -> Path:
 
 def njit(function: Callable[..., Any], **options: Any) -> Any:
     """A jitted function of ours, with its code kept on disk."""
-    dispatcher = numba.njit(function, pipeline_class=_Compiler, **options)
-    dispatcher._cache = _Entries(lambda: key_of(function))
-    return dispatcher
+    return numba_internals.njit(function, _Files(lambda: key_of(function)), **options)
 
 
 def key_of(function: Callable[..., Any]) -> str:
     """For a function of ours, which may inline any other in its package or in this one."""
-    packages = Path(function.__code__.co_filename).parent, Path(__file__).parent
+    files = function.__code__.co_filename, __file__, numba_internals.__file__
+    packages = [Path(file).parent for file in files]
     return repr([function.__module__, function.__qualname__, *map(_digest_of, packages)])
 
 
 def cfunc(function: Callable[..., Any], signature: Any, key: str | None) -> Any:
     """A C-callable function. It is kept on disk under ``key``, unless that is None."""
-    options = {"error_model": "numpy"}
-    parts = sigutils.normalize_signature(signature)
-    made = ccallback.CFunc(function, parts, {}, options, pipeline_class=_Compiler)
-    if key is not None:
-        made._cache = _Entries(lambda: key)
-    made.compile()
-    return made
+    return numba_internals.cfunc(function, signature, None if key is None else _Files(lambda: key))
 
 
 def holds(key: str | None, signature: Any) -> bool:
     """Whether ``cfunc`` will find its code on disk."""
-    processor = registry.cpu_target.target_context.codegen().magic_tuple()
-    return key is not None and _read(_path(key, signature, processor)) is not None
+    return key is not None and _Files(lambda: key).read(signature) is not None
 
 
 @contextmanager
@@ -79,58 +69,22 @@ def turn(key: str | None) -> Iterator[None]:
         lock.release()
 
 
-class _Library(codegen.JITCodeLibrary):
-    """Code that calls only its own copies of other functions.
-
-    The linker would prefer the copy that the process met first. That one was optimised apart and
-    rounds differently, so fresh code and the same code from disk would give different draws.
-    """
-
-    def _finalize_final_module(self) -> None:
-        for function in self._final_module.functions:
-            if function.linkage == Linkage.linkonce_odr:
-                function.linkage = Linkage.internal
-        super()._finalize_final_module()
-
-
-class _Compiler(compiler.Compiler):
-    def __init__(self, typing: Any, target: Any, library: Any, *rest: Any) -> None:
-        library = _Library(target.codegen(), "bayeslogic")
-        library.enable_object_caching()
-        super().__init__(typing, target, library, *rest)
-
-
-class _BetweenPasses(event.Listener):
-    """Lets Ctrl-C stop the compiler where a compilation error could, which it recovers from."""
-
-    def on_start(self, _: event.Event) -> None:
-        interrupts.check()
-
-    def on_end(self, _: event.Event) -> None:
-        pass
-
-
-event.register("numba:run_pass", _BetweenPasses())
-
-
-class _Entries(caching.NullCache):
-    """One file for each signature of a function."""
+class _Files:
+    """One file for each signature of a function. The key is computed only when it is needed."""
 
     def __init__(self, key: Callable[[], str]) -> None:
         self._key = key
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
-        payload = _read(_path(self._key(), signature, context.codegen().magic_tuple()))
-        return payload and compiler.CompileResult._rebuild(context, *pickle.loads(payload))
+    def read(self, signature: Any) -> bytes | None:
+        return _read(self._path(signature))
 
-    def save_overload(self, signature: Any, result: Any) -> None:
-        if result.library.has_dynamic_globals or not all(each.can_cache for each in result.lifted):
-            return
-        path = _path(self._key(), signature, result.codegen.magic_tuple())
+    def write(self, signature: Any, payload: bytes) -> None:
         with suppress(OSError):
-            _write(path, serialize.dumps(result._reduce()))
+            _write(self._path(signature), payload)
             _prune()
+
+    def _path(self, signature: Any) -> Path:
+        return _path(self._key(), signature, numba_internals.processor())
 
 
 def _path(*key: object) -> Path:

@@ -22,6 +22,8 @@ from pytensor.graph.traversal import toposort
 from pytensor.scalar import ScalarOp
 from scipy import sparse
 
+from bayeslogic.compat.pymc_internals import truncated_op
+
 _TRUSTED = ("pytensor.", "pymc.", "bayeslogic.", "builtins.", "numpy.")
 _PLAIN = (str, bytes, bool, int, float, type(None), slice, type(...), np.generic, np.dtype)
 
@@ -138,7 +140,7 @@ class Fingerprint:
             leaves = {each: (i, each.type) for i, each in enumerate(inner.inputs)}
             settings = {k: v for k, v in vars(op).items() if isinstance(v, _PLAIN) and k != "name"}
             public = {k: v for k, v in settings.items() if not k.startswith("_")}
-            extras = public, getattr(op, "info", None), getattr(op, "base_rv_op", None)
+            extras = public, getattr(op, "info", None), truncated_op(op)
             return self._describe_graph(inner.outputs, leaves), self._describe(extras)
         if hasattr(op, "__props__"):
             return self._describe([getattr(op, name) for name in op.__props__])

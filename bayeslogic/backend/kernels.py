@@ -41,7 +41,10 @@ def raising(x, table):
 # As in PyTensor: none of them assumes that numbers are finite.
 _FAST_MATH = {"arcp", "contract", "afn", "reassoc", "nsz"}
 _NOT_FOR_USERS = ".* should implement `pullback`|Numba will use object mode|PyTensor could not link"
-_OWN_SOURCES = ("kernels", "translation", "simd", "disk")
+_OWN_SOURCES = (
+    *("backend.kernels", "backend.translation", "backend.simd", "backend.disk"),
+    *("compat.linker_patches", "compat.numba_internals"),
+)
 
 _kernels: LRUCache[str, tuple[Any, Fingerprint]] = LRUCache(256)
 _lock = threading.RLock()
@@ -80,7 +83,7 @@ def kernel(graph: Graph, gradient: bool) -> Any:
 
 @cache
 def _toolchain() -> list[object]:
-    sources = [source_digest(f"bayeslogic.backend.{name}") for name in _OWN_SOURCES]
+    sources = [source_digest(f"bayeslogic.{name}") for name in _OWN_SOURCES]
     return [pytensor.config.numba__fastmath, sources]
 
 

@@ -13,7 +13,6 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 from bayeslogic import interrupts
@@ -21,6 +20,7 @@ from bayeslogic.backend import disk
 from bayeslogic.backend.callbacks import Callback, PythonKernel
 from bayeslogic.threads import in_slices
 
+_VOID_POINTER = ir.IntType(8).as_pointer()
 _ROWS_BETWEEN_INTERRUPTS = 8192
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "forceinline": False}
 
@@ -37,7 +37,7 @@ inner = numba.njit(no_cpython_wrapper=True, **_OPTIONS)
 @intrinsic
 def pointer(typing_context: Any, address: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.inttoptr(arguments[0], cgutils.voidptr_t)
+        return builder.inttoptr(arguments[0], _VOID_POINTER)
 
     return types.voidptr(types.int64), generate
 
@@ -45,9 +45,9 @@ def pointer(typing_context: Any, address: Any) -> Any:
 @intrinsic
 def _call(typing_context: Any, address: Any, x: Any, out: Any, table: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t] * 3)
+        kind = ir.FunctionType(ir.VoidType(), [_VOID_POINTER] * 3)
         function = builder.inttoptr(arguments[0], kind.as_pointer())
-        builder.call(function, [builder.inttoptr(a, cgutils.voidptr_t) for a in arguments[1:]])
+        builder.call(function, [builder.inttoptr(a, _VOID_POINTER) for a in arguments[1:]])
 
     return types.void(*[types.int64] * 4), generate
 

@@ -21,6 +21,8 @@ from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.shape import Reshape, Shape, Shape_i, SpecifyShape
 from scipy import special as functions
 
+from bayeslogic.compat.pytensor_internals import core_node
+
 type Rule = Callable[..., Any]
 
 UNCHANGED = (CheckAndRaise, SpecifyShape, basic.ScalarFromTensor, basic.TensorFromScalar)
@@ -192,7 +194,7 @@ def _solve(op: SolveTriangular, node: Apply) -> Rule | None:
 
 @rule.register
 def _blockwise(op: Blockwise, node: Apply) -> Rule | None:
-    core, ndim = rule(op.core_op, op._create_dummy_core_node(node.inputs)), op.batch_ndim(node) + 1
+    core, ndim = rule(op.core_op, core_node(node)), op.batch_ndim(node) + 1
     if core is None:
         return None
 

@@ -5,10 +5,8 @@ these calls. The versions here have no calls and no branches, and are good to tw
 last place. Results below 1e-307 are flushed to zero.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
-from unittest import mock
 
 import numba
 import numpy as np
@@ -22,6 +20,7 @@ from pytensor.link.numba.dispatch import basic
 from pytensor.tensor.elemwise import Elemwise
 
 from bayeslogic.backend.fingerprint import source_digest
+from bayeslogic.compat.linker_patches import BEFORE_FUSION
 
 _LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
 # Adding this leaves a number's nearest integer in the low bits of the sum.
@@ -29,8 +28,6 @@ _ROUNDER = 1.5 * 2.0**52
 _ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
 _ONE_BITS = 0x3FF0000000000000
 _SHORTEST_LOOP = 16
-_BEFORE_FUSION = 48.9
-_LOOP_BODIES = {"numba_composite", "scalar_core", "exp", "log", "log1p", "softplus", "sigmoid"}
 
 _inlined = numba.njit(fastmath={"contract"}, forceinline=True, error_model="numpy")
 
@@ -130,16 +127,6 @@ def _in_long_loops(graph: FunctionGraph, node: Apply) -> list[Any] | None:
     return None
 
 
-@contextmanager
-def vectorising() -> Iterator[Mode]:
-    """The mode in which to compile, inside this block."""
-    plain = basic.numba_njit
-
-    def inlining(*args: Any, **options: Any) -> Any:
-        # PyTensor has no setting for this, and a loop whose body is a call stays scalar.
-        if args and getattr(args[0], "__name__", "") in _LOOP_BODIES:
-            options["forceinline"] = True
-        return plain(*args, **options)
-
-    with mock.patch.object(basic, "numba_njit", inlining):
-        yield get_mode("NUMBA").register((in2out(_in_long_loops), _BEFORE_FUSION))
+def vectorising() -> Mode:
+    """The mode in which to compile. It pays only inside ``loop_bodies_inlined``."""
+    return get_mode("NUMBA").register((in2out(_in_long_loops), BEFORE_FUSION))

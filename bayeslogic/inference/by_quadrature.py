@@ -18,7 +18,7 @@ from bayeslogic.inference.tabulation import Tabulation
 from bayeslogic.inference.validity import check_fixed_parameters
 from bayeslogic.model.atoms import shown
 from bayeslogic.model.blueprint import Blueprint
-from bayeslogic.model.coordinates import log_jacobians, one_turn
+from bayeslogic.model.coordinates import log_jacobians, one_turn, unconstrained
 from bayeslogic.model.forward import Forward
 from bayeslogic.model.laws import has_normalised_law
 from bayeslogic.model.reference import Reference, added, with_faults
@@ -179,8 +179,7 @@ class _Problem:
         self.budget = int(min(_MOST_POINTS, _MOST_WORK / work, _MOST_STORED / self.elements))
 
     def _shape(self, name: str) -> tuple[int, ...]:
-        rv, transform = self.blueprint.free[name], self.transforms[name]
-        graph = rv if transform is None else transform.forward(rv, *rv.owner.inputs)
+        graph = unconstrained(self.blueprint.free[name], self.transforms[name])
         return self.program.run([graph], self.tabulation.dependence.roots)[0][0].shape[1:]
 
     def _given(self, points: np.ndarray, states: np.ndarray) -> dict:

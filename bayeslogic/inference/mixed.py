@@ -18,6 +18,8 @@ from bayeslogic.inference.tabulation import Tabulation
 from bayeslogic.inference.validity import check_fixed_parameters, conditions
 from bayeslogic.model import indexing
 from bayeslogic.model.blueprint import Blueprint
+from bayeslogic.model.coordinates import interval_ends
+from bayeslogic.model.laws import inputs_of
 from bayeslogic.model.marginal import blend, substituted, with_parents
 from bayeslogic.model.reference import Reference, Values
 from bayeslogic.model.terms import stable_terms
@@ -163,7 +165,7 @@ class Marginal:
         sizes = tabulation.scalars.sizes
         parents = {
             s
-            for each in rv.owner.inputs
+            for each in inputs_of(rv)
             if tabulation.varies(each)
             for s in _scalars(tabulation, each)
         }
@@ -179,9 +181,7 @@ class Marginal:
     ) -> tuple[Transform, TensorVariable | None]:
         """A transform onto the bounds of all states; and a uniform prior, if the bounds move."""
         tabulation = self._tabulation
-        ends = (
-            transform.args_fn(*rv.owner.inputs) if isinstance(transform, IntervalTransform) else ()
-        )
+        ends = interval_ends(rv, transform)
         known = [pt.as_tensor(end) for end in ends if end is not None]
         if known and all(map(tabulation.is_fixed, known)):
             if not any(map(tabulation.varies, known)):

@@ -12,7 +12,6 @@ from pytensor.compile import SharedVariable
 from pytensor.graph import Variable
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
-from pytensor.tensor.random.type import RandomType
 
 from bayeslogic.backend.interpret import interpreted
 from bayeslogic.backend.program import Program
@@ -21,6 +20,8 @@ from bayeslogic.inference.options import chosen_seed
 from bayeslogic.inference.source import shapes_of
 from bayeslogic.model import prior
 from bayeslogic.model.blueprint import Blueprint
+from bayeslogic.model.coordinates import unconstrained
+from bayeslogic.model.forward import generators_among
 from bayeslogic.spectrum.simulation import Sampler, Simulation, evaluate
 from bayeslogic.spectrum.spectrum import spectra_of
 
@@ -166,7 +167,7 @@ class _Simulator:
         if prior.is_normalised(blueprint):
             return {}
         pairs = zip(blueprint.free.items(), blueprint.transforms.values(), strict=True)
-        return {name: t.forward(rv, *rv.owner.inputs) for (name, rv), t in pairs if t is not None}
+        return {name: unconstrained(rv, t) for (name, rv), t in pairs if t is not None}
 
     def _is_allowed(self, known: Values, drawn: list[str]) -> bool:
         constraints = self._blueprint.constraints
@@ -198,7 +199,7 @@ def _drawer(
 ) -> Callable[[Values, np.random.Generator], np.ndarray]:
     above = list(ancestors([rv], blockers=known))
     parents = [each for each in above if each in known]
-    sources = [each for each in above if isinstance(each.type, RandomType) and not each.owner]
+    sources = generators_among(above)
     function = interpreted([*parents, *sources], [rv])
     return lambda values, rng: function(*map(values.get, parents), *rng.spawn(len(sources)))[0]
 

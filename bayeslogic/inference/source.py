@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.logprob.transforms import CircularTransform
 
 from bayeslogic.backend.program import Program
 from bayeslogic.beliefs.belief import Variable
@@ -15,6 +14,7 @@ from bayeslogic.beliefs.tables import Tables
 from bayeslogic.inference.solution import Solution
 from bayeslogic.model import prior
 from bayeslogic.model.blueprint import Blueprint
+from bayeslogic.model.coordinates import is_angle
 from bayeslogic.model.density import Density
 from bayeslogic.model.terms import placeholders
 from bayeslogic.model.values import log_parts, values_at
@@ -70,15 +70,6 @@ def shapes_of(blueprint: Blueprint) -> dict[str, tuple[int, ...]]:
     return {name: known[rv].shape[1:] for name, rv in blueprint.free.items()}
 
 
-def _is_angle(blueprint: Blueprint, name: str) -> bool:
-    if name not in blueprint.free:
-        return False
-    transform = blueprint.transforms[name]
-    chain = getattr(transform, "transform_list", [transform])
-    is_circular = any(isinstance(each, CircularTransform) for each in chain)
-    return is_circular or blueprint.free[name].owner.op.name == "vonmises"
-
-
 def _labelled(blueprint: Blueprint, name: str, shape: tuple[int, ...]) -> Variable:
     dims = tuple(blueprint.dims.get(name, ()))
     coords = {dim: blueprint.coords[dim] for dim in dims if dim and dim in blueprint.coords}
@@ -98,7 +89,7 @@ def wrap(solution: Solution, source: ModelSource, seed: int) -> Posterior:
             states=tuple(states.get(name, ())),
             discrete=not graph.dtype.startswith("float"),
             prior=words.get(name, ""),
-            is_angle=_is_angle(blueprint, name) and bool(np.all(abs(draws[name]) <= np.pi + 1e-9)),
+            is_angle=is_angle(blueprint, name) and bool(np.all(abs(draws[name]) <= np.pi + 1e-9)),
         )
     is_evidence = (
         source.earlier is None and not blueprint.unmarked and solution.log_integral is not None

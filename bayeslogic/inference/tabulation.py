@@ -10,12 +10,13 @@ import numpy as np
 
 from bayeslogic.backend import rules
 from bayeslogic.backend.program import Instruction, Key, Program
+from bayeslogic.compat.pymc_internals import Limit
 from bayeslogic.discrete.elimination import MAX_CELLS, Factor, check_cells
 from bayeslogic.discrete.scalars import Scalars
 from bayeslogic.errors import TooLargeError
 from bayeslogic.model.blueprint import Blueprint
 from bayeslogic.model.dependence import Dependence, Scope, colouring, grouped
-from bayeslogic.model.terms import Bound, bounds, placeholders
+from bayeslogic.model.terms import bounds, placeholders
 from bayeslogic.spectrum.spectrum import require_events
 
 _WIDE = 2**18
@@ -114,7 +115,7 @@ class Tabulation:
         self.values.update(dict.fromkeys(scalars, np.arange(first, first + size)))
         self.dependence.add_root(rv, like + first, np.reshape(scalars, like.shape))
 
-    def _extremes(self, name: str, bound: Bound) -> np.ndarray:
+    def _extremes(self, name: str, bound: Limit) -> np.ndarray:
         if isinstance(bound, int):
             return np.array([bound])
         if not self.is_fixed(bound):

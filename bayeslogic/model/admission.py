@@ -4,18 +4,19 @@ from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.op import RandomVariable
 
 from bayeslogic.backend.program import Program
+from bayeslogic.compat.pymc_internals import MINIBATCH, NORMALISED, PARTLY_OBSERVED, SIMULATOR
 from bayeslogic.errors import ModelError
 from bayeslogic.model.atoms import check_data_on_atoms, without_atoms
 from bayeslogic.model.blueprint import Blueprint, Graphs
 from bayeslogic.model.indexing import check_fixed_indices
-from bayeslogic.model.laws import NORMALISED, kind_of
+from bayeslogic.model.laws import kind_of
 from bayeslogic.model.missing import missing_parts
 from bayeslogic.model.terms import logp_of
 
 # Their log densities are drawn afresh at each evaluation.
 _NOISY = {
-    "MinibatchOp": ("Minibatch", "Give it all the data, without total_size="),
-    "SimulatorRV": ("Simulator", "Write its likelihood, or use pm.sample_smc"),
+    MINIBATCH: ("Minibatch", "Give it all the data, without total_size="),
+    SIMULATOR: ("Simulator", "Write its likelihood, or use pm.sample_smc"),
 }
 
 
@@ -40,7 +41,7 @@ def _check_densities(blueprint: Blueprint) -> None:
             given += [(name, each) for each in rv.owner.op.dist_params(rv.owner)]
     program.check_determined(given, known)
     for name, rv in named.items():
-        if kind_of(rv) not in NORMALISED | {"PartialObservedRV"}:
+        if kind_of(rv) not in NORMALISED | {PARTLY_OBSERVED}:
             try:
                 logp_of(blueprint, rv, rv.type())
             except NotImplementedError as error:

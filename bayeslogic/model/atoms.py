@@ -7,11 +7,21 @@ import numpy as np
 import pymc as pm
 import pytensor.scalar as ps
 import pytensor.tensor as pt
-from pymc.distributions.transforms import _default_transform
 from pytensor.graph.traversal import toposort
 from pytensor.tensor import TensorVariable
 
 from bayeslogic.backend.program import Program
+from bayeslogic.compat.pymc_internals import (
+    CENSORED,
+    DIRAC,
+    HURDLE,
+    MIXTURE,
+    censored_parts,
+    default_transform,
+    dirac_value,
+    mixture_parts,
+    truncated_op,
+)
 from bayeslogic.errors import ModelError
 from bayeslogic.model.blueprint import Blueprint
 from bayeslogic.model.forward import prior_values
@@ -36,10 +46,10 @@ def has_atoms(blueprint: Blueprint, name: str) -> bool:
 
 
 def _is_atomic(rv: TensorVariable) -> bool:
-    if kind_of(rv) in ("DiracDeltaRV", "CensoredRV") or not rv.dtype.startswith("float"):
+    if kind_of(rv) in (DIRAC, CENSORED) or not rv.dtype.startswith("float"):
         return True
-    if base := getattr(rv.owner.op, "base_rv_op", None):
-        return type(base).__name__ == "CensoredRV"
+    if base := truncated_op(rv.owner.op):
+        return type(base).__name__ == CENSORED
     if not kind_of(rv).startswith("CustomDist") or not hasattr(rv.owner.op, "inner_outputs"):
         return False
     drawn: set[TensorVariable] = set()
@@ -56,10 +66,11 @@ def _is_atomic(rv: TensorVariable) -> bool:
 def check_data_on_atoms(blueprint: Blueprint) -> None:
     """Refuse data for which PyMC's mixture would add a probability to a density."""
     for name, rv in blueprint.observed.items():
-        if kind_of(rv) != "MixtureRV" or not rv.dtype.startswith("float"):
+        if kind_of(rv) != MIXTURE or not rv.dtype.startswith("float"):
             continue
-        atoms = [each for each in rv.owner.inputs[2:] if kind_of(each) == "DiracDeltaRV"]
-        others = [each for each in rv.owner.inputs[2:] if each not in atoms]
+        _, components = mixture_parts(rv)
+        atoms = [each for each in components if kind_of(each) == DIRAC]
+        others = [each for each in components if each not in atoms]
         if not (atoms and others):
             continue
         on_atom, on_other = (
@@ -92,7 +103,7 @@ def without_atoms(blueprint: Blueprint, kept: Collection[str] = ()) -> Blueprint
         free: dict[str, TensorVariable] = {}
         for other, graph in moved.free.items():
             free |= parts.unknowns if other == name else {other: graph}
-        transforms = {n: _default_transform(v.owner.op, v) for n, v in parts.unknowns.items()}
+        transforms = {n: default_transform(v) for n, v in parts.unknowns.items()}
         blueprint = replace(
             moved,
             free=free,
@@ -128,20 +139,22 @@ class _Parts:
         self.unknowns: dict[str, TensorVariable] = {}
 
     def value_of(self, rv: TensorVariable) -> TensorVariable:
-        kind, inputs = kind_of(rv), rv.owner.inputs
-        if kind == "DiracDeltaRV":
-            return pt.broadcast_to(inputs[-1], self._shape(rv))
-        if kind == "CensoredRV":
-            return pt.clip(self.value_of(inputs[0]), *inputs[1:])
+        kind = kind_of(rv)
+        if kind == DIRAC:
+            return pt.broadcast_to(dirac_value(rv), self._shape(rv))
+        if kind == CENSORED:
+            whole, lower, upper = censored_parts(rv)
+            return pt.clip(self.value_of(whole), lower, upper)
         if not any(map(_is_atomic, laws(self._blueprint, rv))):
             return self._added(rv)
-        if kind not in ("MixtureRV", "_HurdleRV") or rv.owner.op.ndim_supp:
+        if kind not in (MIXTURE, HURDLE) or rv.owner.op.ndim_supp:
             raise _refusal(self._name, f"a {kind.removesuffix('RV')}")
+        weights, components = mixture_parts(rv)
         # Not a plain constant, which PyMC would normalise where the Mixture refuses it.
-        state = self._added(pm.Categorical.dist(inputs[1].copy(), shape=self._shape(rv)))
-        values = [self.value_of(component) for component in inputs[2:]]
+        state = self._added(pm.Categorical.dist(weights.copy(), shape=self._shape(rv)))
+        values = [self.value_of(component) for component in components]
         if len(values) == 1:
-            values = [values[0][..., k] for k in range(self._shape(inputs[2])[-1])]
+            values = [values[0][..., k] for k in range(self._shape(components[0])[-1])]
         chosen = values[0]
         for k, value in enumerate(values[1:], 1):
             chosen = pt.switch(pt.eq(state, k), value, chosen)

@@ -19,6 +19,7 @@ from pytensor.graph.traversal import ancestors, toposort
 from pytensor.tensor import TensorVariable
 from scipy.sparse import issparse
 
+from bayeslogic.compat.pymc_internals import LOGIT_NORMAL
 from bayeslogic.declare import STATES_SUFFIX
 from bayeslogic.errors import InputError, ModelError
 from bayeslogic.model import lowering
@@ -264,7 +265,7 @@ class Blueprint:
 
 def _transform_of(model: pm.Model, rv: TensorVariable) -> Transform | None:
     # PyMC leaves this one bounded, and NUTS would diverge at its ends.
-    is_logit = type(rv.owner.op).__name__ == "LogitNormal"
+    is_logit = type(rv.owner.op).__name__ == LOGIT_NORMAL
     return model.rvs_to_transforms[rv] or (
         pm.distributions.transforms.logodds if is_logit else None
     )

@@ -17,10 +17,8 @@ from pytensor.graph.traversal import ancestors, toposort
 from pytensor.tensor import TensorVariable
 
 from bayeslogic.backend.fingerprint import is_library_class
+from bayeslogic.compat.pymc_internals import LOCATION_SCALE
 from bayeslogic.model.blueprint import Blueprint, Graphs
-
-# For these, the last two inputs are a location and a scale.
-_LOCATION_SCALE = {"normal", "laplace", "cauchy", "logistic", "gumbel", "t"}
 
 
 def one_turn(transform: Transform | None) -> Transform | None:
@@ -99,10 +97,30 @@ def makes_funnel(blueprint: Blueprint, name: str) -> bool:
     suits = (
         isinstance(transform, LogTransform)
         if node.op.name == "lognormal"
-        else transform is None and node.op.name in _LOCATION_SCALE
+        else transform is None and node.op.name in LOCATION_SCALE
     )
     return (
         suits
         and is_library_class(type(node.op))
         and not set(blueprint.free.values()).isdisjoint(ancestors([node.inputs[-1]]))
     )
+
+
+def unconstrained(rv: TensorVariable, transform: Transform | None) -> TensorVariable:
+    """The coordinates of an unknown, as a graph of its value."""
+    return rv if transform is None else transform.forward(rv, *rv.owner.inputs)
+
+
+def interval_ends(rv: TensorVariable, transform: Transform) -> tuple[Variable | None, ...]:
+    """The two ends of an interval transform, with None for an open one; nothing for any other."""
+    return transform.args_fn(*rv.owner.inputs) if isinstance(transform, IntervalTransform) else ()
+
+
+def is_angle(blueprint: Blueprint, name: str) -> bool:
+    """Whether a variable is an unknown on a circle."""
+    if name not in blueprint.free:
+        return False
+    transform = blueprint.transforms[name]
+    chain = getattr(transform, "transform_list", [transform])
+    is_circular = any(isinstance(each, CircularTransform) for each in chain)
+    return is_circular or blueprint.free[name].owner.op.name == "vonmises"

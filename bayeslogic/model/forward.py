@@ -1,6 +1,6 @@
 """Draws from the prior, in unconstrained coordinates, a whole batch of one variable at a time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,7 @@ from pymc.distributions.distribution import support_point
 from pymc.distributions.shape_utils import change_dist_size
 from pymc.distributions.transforms import Ordered
 from pymc.logprob.transforms import Transform
+from pytensor.graph import Variable
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.op import RandomVariable
@@ -105,6 +106,11 @@ def draw_given(
     return step.draw(n, parents, list(blueprint.shared.values()), rng)
 
 
+def generators_among(variables: Iterable[Variable]) -> list[Variable]:
+    """The roots that are random number generators."""
+    return [each for each in variables if isinstance(each.type, RandomType) and not each.owner]
+
+
 def _made_up(u: np.ndarray, is_drawn: bool, rng: np.random.Generator) -> np.ndarray:
     """Finite values in place of the others, spread over many scales as they may be in any unit."""
     rows = u.reshape(len(u), -1).astype(float)
@@ -167,11 +173,7 @@ class _Conditional:
             drawn = change_dist_size(drawn, n, expand=True)
         elif self._is_simple:
             parents, [drawn] = batched([drawn], parents)
-        generators = [
-            each
-            for each in ancestors([drawn])
-            if isinstance(each.type, RandomType) and not each.owner
-        ]
+        generators = generators_among(ancestors([drawn]))
         return interpreted([n, *parents, *self._inputs, *generators], [drawn]), len(generators)
 
     def widened(self, u: np.ndarray, factor: float) -> np.ndarray:

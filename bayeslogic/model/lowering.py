@@ -23,6 +23,7 @@ from pytensor.tensor import TensorVariable
 from pytensor.tensor.elemwise import DimShuffle
 from pytensor.tensor.random.op import RandomVariable
 
+from bayeslogic.compat.pymc_internals import default_transform, is_dims_generator, is_dims_transform
 from bayeslogic.errors import ModelError
 
 _PLAIN = {"log": transforms.log, "logodds": transforms.logodds, "circular": transforms.circular}
@@ -36,7 +37,7 @@ def lowered(graphs: Sequence[Variable]) -> list[TensorVariable]:
     tensors = [each.values if hasattr(each.type, "dims") else each for each in graphs]
     unnamed = rewrite_graph(tensors, include=(), custom_rewrite=in2out(_unviewed), clone=True)
     plain = rewrite_graph(unnamed, include=("lower_xtensor",))
-    generators = [v for v in ancestors(plain) if v.owner and str(v.owner.op) == "XRNGToRNG"]
+    generators = [v for v in ancestors(plain) if is_dims_generator(v)]
     return clone_replace(plain, {v: pytensor.shared(np.random.default_rng(0)) for v in generators})
 
 
@@ -59,9 +60,9 @@ def check_plain(name: str, rv: TensorVariable) -> None:
 
 def plain_transform(name: str, rv: TensorVariable, transform: Transform | None) -> Transform | None:
     """The transform of the lowered ``rv`` that covers the same values."""
-    if transform is None or not type(transform).__module__.startswith("pymc.dims"):
+    if transform is None or not is_dims_transform(transform):
         return transform
-    default = transforms._default_transform(rv.owner.op, rv)
+    default = default_transform(rv)
     if transform.name == "interval" and not transform.lower.ndim + transform.upper.ndim:
         ends = [float(each.data) for each in (transform.lower, transform.upper)]
         bounds = [pt.constant(end) if abs(end) < np.inf else None for end in ends]

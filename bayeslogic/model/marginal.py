@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pymc as pm
 from pytensor.graph import Apply, Variable
-from pytensor.graph.replace import _vectorize_node
 from pytensor.graph.traversal import toposort
 from pytensor.raise_op import CheckAndRaise
 from pytensor.tensor import TensorVariable
+
+from bayeslogic.compat.pytensor_internals import vectorised
 
 type Replacements = Mapping[Variable, Variable]
 
@@ -35,8 +36,7 @@ def _remade(node: Apply, inputs: list[Variable]) -> Sequence[Variable]:
     pairs = zip(inputs, node.inputs, strict=True)
     if all(getattr(a.type, "ndim", 0) == getattr(b.type, "ndim", 0) for a, b in pairs):
         return node.op.make_node(*inputs).outputs
-    result = _vectorize_node(node.op, node, *inputs)
-    return result.outputs if isinstance(result, Apply) else result
+    return vectorised(node, inputs)
 
 
 def with_parents(rv: TensorVariable, replacements: Replacements) -> TensorVariable:

@@ -11,14 +11,18 @@ import pytensor.tensor as pt
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
+from bayeslogic.compat.pymc_internals import (
+    NORMALISED,
+    PARTLY_OBSERVED,
+    TRUNCATED,
+    partly_observed_parts,
+)
 from bayeslogic.model.blueprint import Blueprint
 from bayeslogic.model.forward import draw_given
 from bayeslogic.model.indexing import moved_by
-from bayeslogic.model.laws import NORMALISED, has_normalised_law, kind_of, laws
+from bayeslogic.model.laws import has_normalised_law, kind_of, laws
 from bayeslogic.model.terms import logp_of, parameter_checks
 from bayeslogic.model.values import values_at, with_deterministics
-
-_PARTLY_OBSERVED = "PartialObservedRV"
 
 
 def _barren(blueprint: Blueprint, names: list[str]) -> list[str]:
@@ -38,9 +42,9 @@ def missing_parts(blueprint: Blueprint) -> list[str]:
     names = [
         name
         for name, rv in blueprint.free.items()
-        if kind_of(rv) == _PARTLY_OBSERVED
+        if kind_of(rv) == PARTLY_OBSERVED
         and not rv.owner.op.ndim_supp
-        and {*map(kind_of, laws(blueprint, name))} <= {*NORMALISED, _PARTLY_OBSERVED, "TruncatedRV"}
+        and {*map(kind_of, laws(blueprint, name))} <= {*NORMALISED, PARTLY_OBSERVED, TRUNCATED}
     ]
     is_sampled = any(n not in names and n not in blueprint.discrete for n in blueprint.free)
     return _barren(blueprint, names) if is_sampled else []
@@ -85,7 +89,7 @@ class Missing:
         for name in self._names:
             drawn[name] = draw_given(whole, whole.free[name], values, rng)
         for name in self._parts:
-            rv, mask = whole.free[name].owner.inputs
+            rv, mask = partly_observed_parts(whole.free[name])
             is_missing = values_at(whole, [mask], {})[0][0]
             drawn[name] = draw_given(whole, rv, values, rng)[:, is_missing]
         return with_deterministics(whole, drawn)
@@ -98,7 +102,7 @@ def _validity(blueprint: Blueprint, rv: TensorVariable) -> TensorVariable:
 
 
 def _observed_logp(blueprint: Blueprint, name: str) -> TensorVariable:
-    rv, mask = blueprint.observed[name].owner.inputs
+    rv, mask = partly_observed_parts(blueprint.observed[name])
     data, is_missing = values_at(blueprint, [blueprint.observations[name], mask], {})
     # The gaps get a value that is possible, and their terms are then left out.
     filled = np.full(is_missing[0].shape, data.flat[0] if data.size else 0, rv.dtype)

@@ -5,27 +5,25 @@ from dataclasses import replace
 import numpy as np
 from pytensor.graph.traversal import ancestors
 
+from bayeslogic.compat.pymc_internals import (
+    IMPROPER,
+    MISSING_DATA,
+    NORMALISED,
+    PARTLY_OBSERVED,
+    TRUNCATED,
+)
 from bayeslogic.errors import ModelError
 from bayeslogic.model.atoms import has_atoms
 from bayeslogic.model.blueprint import Blueprint
 from bayeslogic.model.density import Density
 from bayeslogic.model.forward import prior_values
 from bayeslogic.model.indexing import moved_by
-from bayeslogic.model.laws import (
-    IMPROPER,
-    NORMALISED,
-    has_default_transform,
-    has_normalised_law,
-    kind_of,
-    laws,
-)
+from bayeslogic.model.laws import has_default_transform, has_normalised_law, kind_of, laws
 from bayeslogic.model.terms import natural_terms, parameter_checks
 from bayeslogic.model.values import values_at
 
-_MISSING_DATA = "_unobserved"
-"""Ends the names of the unknowns that PyMC adds for missing data, which are not the prior."""
 # As data, these have whatever constants their parts have, or their author gave them.
-_COMPOUND = {"CustomDist", "TruncatedRV", "PartialObservedRV"}
+_COMPOUND = {"CustomDist", TRUNCATED, PARTLY_OBSERVED}
 
 
 def is_declared_normalised(blueprint: Blueprint) -> bool:
@@ -51,7 +49,7 @@ def _cut_by_validity(blueprint: Blueprint) -> list[str]:
     children = [
         name
         for name, rv in blueprint.free.items()
-        if not moved.isdisjoint(rv.owner.inputs) and not name.endswith(_MISSING_DATA)
+        if not moved.isdisjoint(rv.owner.inputs) and not name.endswith(MISSING_DATA)
     ]
     terms = natural_terms(blueprint) if children else {}
     conditions = [
@@ -79,7 +77,7 @@ def doubtful_part(blueprint: Blueprint) -> Blueprint | None:
     doubtful = [
         rv
         for name, rv in blueprint.free.items()
-        if name in cut or not (has_normalised_law(blueprint, name) or name.endswith(_MISSING_DATA))
+        if name in cut or not (has_normalised_law(blueprint, name) or name.endswith(MISSING_DATA))
     ]
     if not doubtful and not blueprint.constraints:
         return None

@@ -8,18 +8,12 @@ import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
 from bayeslogic.backend.fingerprint import is_library_class
+from bayeslogic.compat.pymc_internals import SCALE_INPUTS, uniform_ends
 from bayeslogic.errors import InputError, unknown_name
 from bayeslogic.model.atoms import has_atoms
 from bayeslogic.model.blueprint import Blueprint
 from bayeslogic.model.coordinates import one_turn
 from bayeslogic.model.density import Density
-
-# Counted from the end of the parameters: the one that sets the width.
-_SCALES = {
-    **dict.fromkeys(("normal", "halfnormal", "lognormal", "cauchy", "halfcauchy", "t"), -1),
-    **dict.fromkeys(("laplace", "logistic", "gumbel", "exponential", "bounded_lognormal"), -1),
-    "truncated_normal": -3,
-}
 
 
 def rescaled(blueprint: Blueprint, name: str, factor: float) -> Blueprint:
@@ -43,12 +37,12 @@ def rescaled(blueprint: Blueprint, name: str, factor: float) -> Blueprint:
     op, inputs = rv.owner.op, list(rv.owner.inputs)
     law = op.name if is_library_class(type(op)) else None
     times = pt.constant(np.array([factor, 0.0]))[0]
-    if law in _SCALES:
-        inputs[_SCALES[law]] = inputs[_SCALES[law]] * times
+    if law in SCALE_INPUTS:
+        inputs[SCALE_INPUTS[law]] = inputs[SCALE_INPUTS[law]] * times
     elif law == "uniform":
-        lower, upper = inputs[2:]
+        lower, upper = uniform_ends(rv)
         anchor = pt.switch(pt.eq(lower * upper, 0), 0.0, (lower + upper) / 2)
-        inputs[2:] = (anchor + times * (end - anchor) for end in (lower, upper))
+        inputs[-2:] = (anchor + times * (end - anchor) for end in (lower, upper))
     elif law == "reciprocal":
         inputs[3] = inputs[2] + times * (inputs[3] - inputs[2])
     else:

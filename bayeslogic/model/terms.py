@@ -6,8 +6,6 @@ from functools import lru_cache
 
 import numpy as np
 import pymc as pm
-import pytensor.tensor as pt
-from pymc.logprob.abstract import _logprob
 from pytensor.graph import Apply
 from pytensor.graph.replace import graph_replace
 from pytensor.graph.traversal import toposort
@@ -18,14 +16,9 @@ from pytensor.tensor.random.op import RandomVariable
 
 from bayeslogic.backend.program import Key, Program
 from bayeslogic.backend.stability import stabilised
+from bayeslogic.compat.pymc_internals import Limit, discrete_limits, logp_given
 from bayeslogic.errors import TooLargeError
 from bayeslogic.model.blueprint import Blueprint, Graphs
-
-type Bound = TensorVariable | int | None
-
-# The position, among a distribution's parameters, of its largest value.
-_COUNTS = {"binomial": 0, "beta_binomial": 0, "betabinom": 0, "hypergeometric": 2}
-_UNBOUNDED = {"poisson", "negative_binomial", "geometric", "discrete_weibull"}
 
 
 def natural_terms(blueprint: Blueprint) -> dict[str, TensorVariable]:
@@ -89,7 +82,7 @@ def _term(rv: TensorVariable) -> TensorVariable:
 @lru_cache(64)
 def _pattern(op: RandomVariable, *types: TensorType) -> tuple[list[TensorVariable], list[Apply]]:
     value, p = blanks = [each() for each in types]
-    return blanks, list(toposort([_logprob(op, [value], None, None, p)]))
+    return blanks, list(toposort([logp_given(op, value, p)]))
 
 
 def _is_standard(rv: TensorVariable) -> bool:
@@ -114,21 +107,11 @@ def placeholders(blueprint: Blueprint, program: Program) -> dict[Key, np.ndarray
     return known
 
 
-def bounds(name: str, rv: TensorVariable) -> tuple[Bound, Bound]:
+def bounds(name: str, rv: TensorVariable) -> tuple[Limit, Limit]:
     """The smallest and largest values of a discrete variable; None where there is no limit."""
-    op = rv.owner.op
-    if getattr(op, "ndim_supp", 0):
+    if getattr(rv.owner.op, "ndim_supp", 0):
         raise TooLargeError(
             f"The elements of {name!r} are drawn jointly, and their states cannot be listed one by "
             "one. Write it as a sequence of Binomials, or let the method be chosen automatically."
         )
-    if op.name == "bernoulli":
-        return 0, 1
-    if op.name == "categorical":
-        return 0, op.dist_params(rv.owner)[0].shape[-1] - 1
-    if op.name == "discrete_uniform":
-        lower, upper = op.dist_params(rv.owner)
-        return pt.as_tensor(lower), pt.as_tensor(upper)
-    if op.name in _COUNTS:
-        return 0, op.dist_params(rv.owner)[_COUNTS[op.name]]
-    return 0 if op.name in _UNBOUNDED else None, None
+    return discrete_limits(rv)

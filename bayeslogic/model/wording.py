@@ -6,41 +6,17 @@ from pytensor.tensor import TensorVariable
 from pytensor.tensor.elemwise import DimShuffle
 
 from bayeslogic.backend.program import Program
+from bayeslogic.compat.pymc_internals import (
+    PARAMETERS,
+    parameters_of,
+    title_of,
+    truncated_op,
+    truncated_parts,
+)
 from bayeslogic.model.blueprint import Blueprint
 from bayeslogic.model.laws import has_default_transform
 from bayeslogic.model.lifting import RANDOM
 
-# The names of an Op's parameters. "1/" marks one that is stored inverted, and "-" one to leave out.
-_PARAMETERS = {
-    "normal": "mu sigma",
-    "lognormal": "mu sigma",
-    "halfnormal": "- sigma",
-    "truncated_normal": "mu sigma lower upper",
-    "uniform": "lower upper",
-    "exponential": "1/lam",
-    "gamma": "alpha 1/beta",
-    "invgamma": "alpha beta",
-    "cauchy": "alpha beta",
-    "t": "nu mu sigma",
-    "reciprocal": "lower upper knee",
-    "bounded_lognormal": "lower upper median spread",
-    "categorical": "p",
-    "negative_binomial": "n p",
-    "triangular": "lower c upper",
-    "halfstudentt": "nu sigma",
-    "skewnormal": "mu sigma alpha",
-    "vonmises": "mu kappa",
-    "wald": "mu lam alpha",
-    "multivariate_normal": "mu cov",
-    "interpolated": "x_points pdf_points -",
-    "lkjcorr": "n eta",
-    "LKJCholeskyCov": "n eta sd_dist",
-    "ZeroSumNormal": "sigma -",
-    "RandomWalk": "init_dist innovation_dist steps",
-    "AR": "rho sigma init_dist steps",
-    "Censored": "dist lower upper",
-    "Mixture": "w comp_dists",
-}
 _LONGEST_LIST = 8
 
 
@@ -74,20 +50,13 @@ class Wording:
         return any(len(each) and each[0] in blueprint.deterministics for each in labels)
 
     def _law(self, rv: TensorVariable) -> str:
-        op, inputs = rv.owner.op, rv.owner.inputs
-        if base := getattr(op, "base_rv_op", None):
-            # A truncation takes the inputs of its distribution, and then its own bounds.
-            whole = self._law(base.make_node(*inputs[:-2]).outputs[-1])
-            lower, upper = map(self._argument, inputs[-2:])
-            return f"Truncated({whole}, lower={lower}, upper={upper})"
-        title = getattr(op, "_print_name", ["Unknown"])[0]
-        if title == "Unknown" or title.startswith("_"):
-            title = type(op).__name__.removesuffix("RV").lstrip("_")
-        if getattr(op, "extended_signature", "") is None:
-            parameters = [each for each in inputs if isinstance(each, TensorVariable)]
-        else:
-            parameters = op.dist_params(rv.owner)
-        labels = _PARAMETERS.get(op.name or title, "").split()
+        op = rv.owner.op
+        if truncated_op(op):
+            whole, *ends = truncated_parts(rv)
+            lower, upper = map(self._argument, ends)
+            return f"Truncated({self._law(whole)}, lower={lower}, upper={upper})"
+        title, parameters = title_of(op), parameters_of(rv)
+        labels = PARAMETERS.get(op.name or title, "").split()
         if len(labels) != len(parameters):
             return f"{title}({', '.join(map(self._argument, parameters))})"
         arguments = {

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import pytensor.tensor as pt
 from pytensor.graph import Apply, Op
-from pytensor.graph.replace import _vectorize_node
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
 from pytensor.tensor import TensorVariable
 
 from bayeslogic.backend.native import compiled
+from bayeslogic.compat.pytensor_internals import register_vectorised
 
 _TERMS = 36
 _L = np.sqrt(_TERMS / np.sqrt(2))
@@ -93,7 +93,7 @@ class Faddeeva(Op):
 faddeeva, faddeeva_integral = Faddeeva(integrated=False), Faddeeva(integrated=True)
 
 
-@_vectorize_node.register(Faddeeva)
+@register_vectorised(Faddeeva)
 def _on_batches(op: Faddeeva, node: Apply, x: TensorVariable, y: TensorVariable) -> Apply:
     return op.make_node(x, y)
 

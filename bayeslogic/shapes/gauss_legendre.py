@@ -7,11 +7,11 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.gradient import disconnected_type
 from pytensor.graph import Apply, Op
-from pytensor.graph.replace import _vectorize_node
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
 from pytensor.tensor import TensorLike, TensorVariable
 
 from bayeslogic.backend.rules import Rule, rule
+from bayeslogic.compat.pytensor_internals import register_vectorised
 
 type Curve = Callable[[TensorVariable], TensorVariable]
 type Ends = tuple[TensorVariable, TensorVariable]
@@ -97,7 +97,7 @@ class Held(Op):
 held = Held()
 
 
-@_vectorize_node.register(Held)
+@register_vectorised(Held)
 def _on_batches(op: Held, node: Apply, x: TensorVariable) -> Apply:
     return op.make_node(x)
 

@@ -14,6 +14,7 @@ from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.math import Sum
 from pytensor.tensor.subtensor import Subtensor
 
+from bayeslogic.compat.pymc_internals import POSITIVE, uniform_ends
 from bayeslogic.shapes import Component, Gaussian, Shape, Span
 from bayeslogic.shapes.lines import GaussianLines
 from bayeslogic.spectrum.stacking import stacked
@@ -23,10 +24,6 @@ type Term = tuple[TensorVariable, Shape]
 _MANY_LINES = 4
 LOG_OF_ZERO = -1e200
 """Finite, since a histogram that stands in for events has bins of no weight where none can be."""
-_POSITIVE_LAWS = {
-    *("halfnormal", "halfcauchy", "half_flat", "halfstudentt", "exponential", "gamma", "invgamma"),
-    *("lognormal", "beta", "dirichlet", "reciprocal", "bounded_lognormal"),
-}
 
 
 def as_input(values: np.ndarray | float) -> SharedVariable:
@@ -174,5 +171,6 @@ def is_non_negative(value: TensorVariable) -> bool:
         return keeps_sign and all(map(is_non_negative, inputs))
     if isinstance(op, DimShuffle | Subtensor | Sum | ViewOp):
         return is_non_negative(inputs[0])
-    name = getattr(op, "name", None)
-    return name in _POSITIVE_LAWS or (name == "uniform" and is_non_negative(inputs[2]))
+    if ends := uniform_ends(value):
+        return is_non_negative(ends[0])
+    return getattr(op, "name", None) in POSITIVE

@@ -9,7 +9,9 @@ import numpy as np
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
+from bayeslogic.compat.pymc_internals import uniform_ends
 from bayeslogic.model.blueprint import Blueprint
+from bayeslogic.model.laws import inputs_of
 from bayeslogic.model.values import values_at
 from bayeslogic.spectrum.spectrum import Spectrum
 
@@ -58,7 +60,7 @@ def _uniform(blueprint: Blueprint) -> dict[str, TensorVariable]:
     return {
         name: rv
         for name, rv in blueprint.free.items()
-        if rv.owner.op.name == "uniform" and unknowns.isdisjoint(ancestors(rv.owner.inputs))
+        if uniform_ends(rv) and unknowns.isdisjoint(ancestors(inputs_of(rv)))
     }
 
 
@@ -81,6 +83,6 @@ def _bounds(blueprint: Blueprint) -> Iterator[Mapping[str, np.ndarray]]:
     """One row of all the uniform unknowns at their lower bounds, then one at their upper bounds."""
     uniform = _uniform(blueprint)
     shapes = [each.shape for each in values_at(blueprint, list(uniform.values()), {})]
-    for side in (-2, -1):
-        bounds = values_at(blueprint, [rv.owner.inputs[side] for rv in uniform.values()], {})
+    for side in (0, 1):
+        bounds = values_at(blueprint, [uniform_ends(rv)[side] for rv in uniform.values()], {})
         yield dict(zip(uniform, map(np.broadcast_to, bounds, shapes), strict=True))

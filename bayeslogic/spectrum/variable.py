@@ -14,7 +14,6 @@ import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
-from pymc.logprob.abstract import _logprob
 from pytensor.compile import SharedVariable
 from pytensor.graph import Apply, Constant, Op, Variable
 from pytensor.graph.traversal import ancestors, walk
@@ -22,6 +21,7 @@ from pytensor.link.numba.dispatch.basic import get_numba_type, numba_funcify, nu
 from pytensor.tensor import TensorVariable
 
 from bayeslogic.backend.program import Program
+from bayeslogic.compat.pymc_internals import register_logp
 from bayeslogic.data import Measurements
 from bayeslogic.errors import ModelError
 from bayeslogic.model.blueprint import LikelihoodRV, Restated
@@ -103,7 +103,7 @@ def _numbers(observed: Variable) -> np.ndarray | None:
     return observed.get_value(borrow=True) if hasattr(observed.tag, "is_fixed") else None
 
 
-@_logprob.register(SpectrumRV)
+@register_logp(SpectrumRV)
 def _pointwise(op: SpectrumRV, values: Sequence[Variable], *inputs: Variable, **_: Any) -> Variable:
     return op.spectrum(inputs, values[0]).pointwise()
 

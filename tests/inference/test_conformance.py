@@ -8,8 +8,9 @@ import pymc as pm
 import pytest
 from distributions import BASE_CLASSES, CASES
 
+from bayeslogic.compat.pymc_internals import NORMALISED
 from bayeslogic.model.blueprint import Blueprint
-from bayeslogic.model.laws import NORMALISED, kind_of, laws
+from bayeslogic.model.laws import kind_of, laws
 
 # Compiling takes seconds for each case, so the days take turns.
 DAY = datetime.date.today().toordinal()
