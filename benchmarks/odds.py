@@ -116,31 +116,32 @@ def gaussian(folder):
     return *problems.conjugate(30), 30, special.ndtri, likelihood
 
 
-def ours(model, size, prior, likelihood):
-    result = bl.evidence(model)
+def ours(model, size, prior, likelihood, seed=None):
+    result = bl.evidence(model, seed=seed)
     return result.log_z, result.error
 
 
-def dynesty(model, size, prior, likelihood):
+def dynesty(model, size, prior, likelihood, seed=0):
     from dynesty import NestedSampler
 
-    sampler = NestedSampler(likelihood, prior, size, rstate=np.random.default_rng(0))
+    sampler = NestedSampler(likelihood, prior, size, rstate=np.random.default_rng(seed))
     sampler.run_nested(print_progress=False)
     return sampler.results.logz[-1], sampler.results.logzerr[-1]
 
 
-def ultranest(model, size, prior, likelihood):
+def ultranest(model, size, prior, likelihood, seed=0):
     from ultranest import ReactiveNestedSampler
 
+    np.random.seed(seed)  # noqa: NPY002
     sampler = ReactiveNestedSampler([f"p{i}" for i in range(size)], likelihood, prior)
     result = sampler.run(show_status=False, viz_callback=False)
     return result["logz"], result["logzerr"]
 
 
-def nautilus(model, size, prior, likelihood):
+def nautilus(model, size, prior, likelihood, seed=0):
     from nautilus import Sampler
 
-    sampler = Sampler(prior, likelihood, n_dim=size, seed=0)
+    sampler = Sampler(prior, likelihood, n_dim=size, seed=seed)
     sampler.run()
     return sampler.log_z, sampler.n_eff**-0.5
 

@@ -10,6 +10,7 @@ from bayeslogic.models.frequency import frequency as frequency
 from bayeslogic.models.hubble_constant import hubble_constant as hubble_constant
 from bayeslogic.models.hypotheses import hypotheses as hypotheses
 from bayeslogic.models.on_off import on_off as on_off
+from bayeslogic.models.periodic_signal import periodic_signal as periodic_signal
 from bayeslogic.models.source_direction import source_direction as source_direction
 from bayeslogic.models.spectral_fit import spectral_fit as spectral_fit
 from bayeslogic.models.spectral_line import spectral_line as spectral_line

@@ -1,7 +1,5 @@
 """The default priors of ``spectral_fit``, which ``scan`` and ``find_peaks`` use too."""
 
-from collections.abc import Callable
-
 import numpy as np
 import pymc as pm
 from pytensor.tensor import TensorVariable
@@ -10,12 +8,11 @@ from scipy.special import comb
 from bayeslogic.data import Counts, Events, Measurements
 from bayeslogic.declare import ModifiedJeffreys
 from bayeslogic.distributions import BoundedLogNormal
+from bayeslogic.models._parameters import Declare
 from bayeslogic.shapes import PowerLaw
 from bayeslogic.spectrum.noise import noise_prior, spread, typical_noise
 from bayeslogic.spectrum.rounding import least_width
 from bayeslogic.spectrum.spectrum import SpectrumData
-
-type Declare = Callable[..., TensorVariable]
 
 DEGREES = {"flat": 0, "linear": 1, "quadratic": 2, "cubic": 3}
 WIDTH_SPREAD = 1.3

@@ -11,8 +11,8 @@ from pytensor.tensor import TensorVariable
 from bayeslogic import shapes
 from bayeslogic.data import Measurements
 from bayeslogic.errors import InputError, named_choice
-from bayeslogic.models._spectral_parameters import Parameters, Prior
-from bayeslogic.models._spectral_priors import DEGREES, Declare, Defaults
+from bayeslogic.models._parameters import Declare, Parameters, Prior
+from bayeslogic.models._spectral_priors import DEGREES, Defaults
 from bayeslogic.models._spectral_starts import FEW_PEAKS, starts
 from bayeslogic.shapes import Component, Shape
 from bayeslogic.spectrum.spectrum import Spectrum, SpectrumData, check_data

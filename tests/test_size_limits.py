@@ -24,6 +24,7 @@ STATED = {
     "a proposition": "expression.syntax.MOST_CHARACTERS",
     "Nesting in one": "expression.syntax.MOST_LEVELS",
     "Peaks in": "spectrum.windows.MOST_PEAKS",
+    "Signals in": "models.periodic_signal.MOST_SIGNALS",
     "Polynomial": "shapes.backgrounds.MOST_COEFFICIENTS",
     "Panels": "spectrum.panels.MOST_LEAVES",
     "Bins or points": "peaks.find_peaks.MOST_BINS",

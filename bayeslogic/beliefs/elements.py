@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -97,21 +97,25 @@ def element_names(name: str, variable: Variable) -> dict[tuple[int, ...], str]:
 def listed(variables: Mapping[str, Variable], belief: Belief) -> dict[str, Variable]:
     """Each number once: a vector gives way to its elements, if they are labelled Deterministics.
 
-    They take its prior.
+    They take its prior, and may hold its values in another order.
     """
     shown = dict(variables)
     for name, vector in variables.items():
         members = labels(vector, 0) if len(vector.shape) == 1 and not vector.discrete else []
-        if members and all(
-            member in variables
-            and not variables[member].prior
-            and np.array_equal(belief.draws()[member], belief.draws()[name][..., i])
-            for i, member in enumerate(members)
-        ):
+        if not members or any(each not in variables or variables[each].prior for each in members):
+            continue
+        if _hold_its_values(belief, members, name):
             del shown[name]
             for i, member in enumerate(members):
                 shown[member] = replace(variables[member], prior=_element_of(vector.prior, i))
     return shown
+
+
+def _hold_its_values(belief: Belief, members: Sequence[str], name: str) -> bool:
+    draws = belief.draws()
+    if any(draws[member].shape != draws[name].shape[:-1] for member in members):
+        return False
+    return np.array_equal(np.sort(np.stack([draws[m] for m in members], -1)), np.sort(draws[name]))
 
 
 def _element_of(prior: str, index: int) -> str:

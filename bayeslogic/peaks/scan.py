@@ -11,7 +11,7 @@ from bayeslogic.data.ranges import narrow
 from bayeslogic.errors import InputError
 from bayeslogic.inference.evidence import evidence
 from bayeslogic.inference.options import check_between, chosen_seed
-from bayeslogic.models._spectral_parameters import Prior
+from bayeslogic.models._parameters import Prior
 from bayeslogic.models.spectral_fit import spectral_fit
 from bayeslogic.results.evidence import Evidence
 from bayeslogic.results.scan import Scan

@@ -9,7 +9,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bayeslogic.beliefs.belief import Chance, Element
-from bayeslogic.beliefs.elements import column, element_names, find_element, state_chances
+from bayeslogic.beliefs.elements import (
+    column,
+    element_names,
+    find_element,
+    labels,
+    listed,
+    state_chances,
+)
 from bayeslogic.beliefs.idata import group
 from bayeslogic.beliefs.posterior_base import PosteriorBase
 from bayeslogic.digits import measured
@@ -34,6 +41,8 @@ def choose(posterior: PosteriorBase, names: Sequence[str] | None, most: int) -> 
     # Scalars first, so that one long vector does not crowd them out.
     unknowns = [name for name, v in variables.items() if (v.prior or v.states) and not v.is_fixed]
     default = sorted(unknowns or variables, key=lambda name: bool(variables[name].shape))
+    shown = listed(variables, posterior.belief)
+    default = [each for n in default for each in ([n] if n in shown else labels(variables[n], 0))]
     chosen = {}
     for text in default if names is None else names:
         name, start = find_element(text, variables, posterior.withheld)

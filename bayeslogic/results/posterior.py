@@ -80,14 +80,14 @@ class Posterior(PosteriorBase, Summarised, Saveable):
         bins: int | None = None,
         log: bool = False,
     ) -> "Figure":
-        """Draw the fitted spectra if there are any, or else the marginal posteriors.
+        """Draw the fitted spectra or periodic signals if there are any, or else the marginals.
 
         Parameters
         ----------
         kind
-            "spectrum", "marginals", "joint", "trace", "update" (prior, likelihood and posterior),
-            "updates" (the posterior after each batch of data) or "predictive" (what each
-            hypothesis predicts, and the value measured).
+            "spectrum", "periods", "marginals", "joint", "trace", "update" (prior, likelihood and
+            posterior), "updates" (the posterior after each batch of data) or "predictive" (what
+            each hypothesis predicts, and the value measured).
         names
             The variables to show; by default, the unknowns.
         spectrum, bins, log

@@ -144,7 +144,8 @@ def _notes(posterior: PosteriorBase) -> list[str]:
     if split or posterior.checks.get("modes", 1) > 1:
         where = f" in {split}" if split else ""
         notes.append(f"There are several modes{where}, which a mean hides: see plot('marginals').")
-    if beyond := [n for n, v in posterior.variables.items() if v.is_angle and _passes_pi(draws[n])]:
+    shown = listed(posterior.variables, posterior.belief)
+    if beyond := [n for n, v in shown.items() if v.is_angle and _passes_pi(draws[n])]:
         notes.append(
             f"Angles are given within π of their circular mean, so {', '.join(beyond)} may pass ±π."
         )

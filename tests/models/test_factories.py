@@ -10,6 +10,7 @@ from bayeslogic.model.blueprint import Blueprint
 from bayeslogic.model.wording import Wording
 
 REQUIRED = {
+    "periodic_signal": lambda: (bl.Measurements(np.arange(9.0), np.arange(9) % 4), 2, "orbit"),
     "spectral_fit": lambda: (bl.Events(np.linspace(0.1, 9.9, 50), range=(0, 10)), [5.0]),
 }
 FACTORIES = [name for name in dir(models) if name[0] != "_" and callable(getattr(models, name))]

@@ -1,6 +1,6 @@
-"""The parameters of ``spectral_fit``, each with its default prior or the user's, checked."""
+"""The parameters of a factory, each with its default prior or the user's, checked."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 import pymc as pm
@@ -10,8 +10,8 @@ from pytensor.tensor import TensorVariable
 
 from bayeslogic.errors import InputError, unknown_name
 from bayeslogic.model.lifting import RANDOM
-from bayeslogic.models._spectral_priors import Declare
 
+type Declare = Callable[..., TensorVariable]
 type Prior = float | Sequence[float] | TensorVariable | Declare
 
 _RULES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -20,7 +20,10 @@ _RULES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "non-negative": lambda x: x >= 0,
     "non-zero": lambda x: x != 0,
     "between -1 and 1": lambda x: abs(x) <= 1,
+    "from 0 to below 1": lambda x: (x >= 0) & (x < 1),
 }
+_WITHOUT_EXCEPTION = {"from 0 to below 1"}
+"""Rules for which no parameter check cuts the prior, so that it must keep to them itself."""
 _MOST_DRAWS = 1000
 
 
@@ -29,11 +32,17 @@ class Parameters:
 
     Those with default priors are tagged with their values in ``starts``, for the search. An
     initval would do that too, but ``pm.sample_smc`` would start every particle there.
+    A prior under one of the ``shared`` names serves several parameters, or none.
     """
 
-    def __init__(self, priors: Mapping[str, Prior], starts: Mapping[str, float]) -> None:
-        self._priors, self._starts = priors, starts
-        self._declared: list[str] = []
+    def __init__(
+        self,
+        priors: Mapping[str, Prior],
+        starts: Mapping[str, float] | None = None,
+        shared: Collection[str] = (),
+    ) -> None:
+        self._priors, self._starts = priors, starts or {}
+        self._declared = list(shared)
         self._elements: dict[str, TensorVariable] = {}
 
     def is_default(self, name: str) -> bool:
@@ -47,15 +56,38 @@ class Parameters:
         if members[0] in self._starts:
             vector.tag.start = np.array([self._starts[member] for member in members])
 
+    def alike(
+        self, name: str, members: Sequence[str], default: Declare, rule: str, shared: str
+    ) -> TensorVariable:
+        """A vector whose elements all have the default prior, or that named ``shared``."""
+        self._declared += members
+        model, dim = pm.modelcontext(None), f"{name}_names"
+        model.add_coord(dim, members)
+        if self.is_default(shared):
+            return default(name, shape=len(members), dims=dim)
+        with pm.Model(model=None) as scratch:
+            one = _given(shared, self._priors[shared], rule, 0)
+        if scratch.free_RVs == [one]:
+            vector = pm.distributions.shape_utils.change_dist_size(one, len(members))
+            transform = scratch.rvs_to_transforms[one]
+            return model.register_rv(vector, name, dims=(dim,), default_transform=transform)
+        if callable(self._priors[shared]):
+            raise InputError(
+                f"The prior of {shared!r} serves {len(members)} parameters, so its function must "
+                f"declare one plain distribution. Give each its own, such as {members[0]!r}."
+            )
+        return pt.constant(np.full(len(members), self._priors[shared], float))
+
     def __call__(
-        self, name: str, default: Declare, rule: str = "finite", ndim: int = 0
+        self, name: str, default: Declare, rule: str = "finite", ndim: int = 0, shared: str = ""
     ) -> TensorVariable:
         """``rule`` says which values are possible, in the words of ``_RULES``."""
         self._declared.append(name)
         if name in self._elements:
             return pm.Deterministic(name, self._elements[name])
-        if not self.is_default(name):
-            return _given(name, self._priors[name], rule, ndim)
+        for key in filter(None, (name, shared)):
+            if not self.is_default(key):
+                return _given(name, self._priors[key], rule, ndim)
         variable = default(name)
         if name in self._starts:
             variable.tag.start = np.array(self._starts[name])
@@ -70,7 +102,8 @@ class Parameters:
 def _given(name: str, prior: Prior, rule: str, ndim: int) -> TensorVariable:
     if isinstance(prior, TensorVariable) or callable(prior):
         variable = _declared(name, prior)
-        values, subject = _draws(name, variable), "its prior gives no such value"
+        values = _draws(name, variable)
+        subject = f"its prior gives {'others' if rule in _WITHOUT_EXCEPTION else 'no such value'}"
     else:
         numbers = np.asarray(prior)
         if numbers.dtype.kind not in "iuf" or not np.isfinite(numbers).all():
@@ -87,7 +120,8 @@ def _given(name: str, prior: Prior, rule: str, ndim: int) -> TensorVariable:
     if variable.ndim != ndim:
         kind = "a vector, such as a pm.Dirichlet" if ndim else "one number"
         raise InputError(f"{name!r} is {kind}, but its prior has {variable.ndim} dimension(s).")
-    if not any(_RULES[rule](value).all() for value in values):
+    enough = all if rule in _WITHOUT_EXCEPTION else any
+    if not enough(_RULES[rule](value).all() for value in values):
         raise InputError(
             f"{name!r} must be {rule}, but {subject}. Change that, or leave it its default prior."
         )
