@@ -163,6 +163,5 @@ def _interchangeable(
     for i, prefix in enumerate(prefixes):
         for role, vector in vectors.items():
             is_fixed = isinstance(vector, pt.TensorConstant)
-            result = pm.Deterministic(prefix + role, vector[i if is_fixed else order[i]])
-            result.tag.is_angle = role in ("phase", "omega")
+            pm.Deterministic(prefix + role, vector[i if is_fixed else order[i]])
     return wave(elapsed[:, None], vectors, pt).sum(1)

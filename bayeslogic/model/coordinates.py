@@ -12,9 +12,11 @@ from pymc.logprob.transforms import (
     LogTransform,
     Transform,
 )
+from pytensor.compile.ops import ViewOp
 from pytensor.graph import Variable
 from pytensor.graph.traversal import ancestors, toposort
 from pytensor.tensor import TensorVariable
+from pytensor.tensor.subtensor import Subtensor
 
 from bayeslogic.backend.fingerprint import is_library_class
 from bayeslogic.compat.pymc_internals import LOCATION_SCALE
@@ -117,10 +119,18 @@ def interval_ends(rv: TensorVariable, transform: Transform) -> tuple[Variable | 
 
 
 def is_angle(blueprint: Blueprint, name: str) -> bool:
-    """Whether a variable is an unknown on a circle."""
+    """Whether a variable is an unknown on a circle, or an element of one."""
     if name not in blueprint.free:
-        return False
+        whole = _picked_from(blueprint.deterministics[name])
+        return any(rv is whole and is_angle(blueprint, n) for n, rv in blueprint.free.items())
     transform = blueprint.transforms[name]
     chain = getattr(transform, "transform_list", [transform])
     is_circular = any(isinstance(each, CircularTransform) for each in chain)
     return is_circular or blueprint.free[name].owner.op.name == "vonmises"
+
+
+def _picked_from(graph: TensorVariable) -> TensorVariable | None:
+    """The vector of which a Deterministic is an element, if it is one."""
+    while graph.owner and isinstance(graph.owner.op, ViewOp):
+        graph = graph.owner.inputs[0]
+    return graph.owner.inputs[0] if graph.owner and isinstance(graph.owner.op, Subtensor) else None

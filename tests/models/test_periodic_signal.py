@@ -147,10 +147,10 @@ TRUE = {"1_period": 4.1, "1_amplitude": 6, "2_period": 9.7, "2_amplitude": 9, "2
 
 @pytest.fixture(scope="module")
 def fit():
-    """The first phase lies on the cut at pi."""
+    """The first phase lies on the cut at pi, and must stay an angle in a copy of the model."""
     y = 6 * cosine(4.1, np.pi) + 9 * cosine(9.7, 1) + 0.5 * T + 70 * (np.arange(40) % 2) + NOISE
     model = periodic_signal(two_instruments(T, y, 0.8), 2, periods=(3, 12), trend="linear")
-    return bl.infer(model, seed=0)
+    return bl.infer(model.copy(), seed=0)
 
 
 def test_two_signals_are_recovered_in_order_of_period(fit):
