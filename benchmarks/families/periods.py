@@ -97,7 +97,7 @@ def signals_truth(t, y, low, size, strong, sought, span):
     window, and each node counts for all the labellings that it stands for.
     """
     cuts = [centre + side / span for centre in (*strong, sought) for side in (-1, 1)]
-    axes = [edges(f - 1 / span, min(f + 1 / span, 1), 3, *cuts) for f in strong]
+    axes = [edges(max(f - 1 / span, low), min(f + 1 / span, 1), 3, *cuts) for f in strong]
     axes += [edges(low, 1, span, *cuts)] * (size - len(strong))
 
     def near(centre, fs):
