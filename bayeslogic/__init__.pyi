@@ -16,6 +16,7 @@ from .errors import InputError as InputError
 from .errors import ModelError as ModelError
 from .errors import TooLargeError as TooLargeError
 from .explorer import explore as explore
+from .explorer.checksum import check_explored as check_explored
 from .inference.compare import compare as compare
 from .inference.evidence import evidence as evidence
 from .inference.infer import infer as infer

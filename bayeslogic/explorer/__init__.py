@@ -10,7 +10,6 @@ import pymc as pm
 
 from bayeslogic import interrupts
 from bayeslogic.errors import BayesLogicError
-from bayeslogic.explorer.checksum import check_explored as check_explored
 from bayeslogic.explorer.factory_state import FactoryState
 from bayeslogic.explorer.spectrum_state import SpectrumState
 from bayeslogic.spectrum.spectrum import SpectrumData

@@ -127,7 +127,7 @@ class FactoryState(State[Mapping[str, float]]):
         lines = [f"model = {self._callee}({', '.join(given)})"]
         # A factory may take its data from anywhere, so it is the model that is checked.
         if isinstance(snapshot.checksum, str):
-            lines.append(f"check_explored(model, {snapshot.checksum!r})")
+            lines.append(f"bl.check_explored(model, {snapshot.checksum!r})")
         return script.script([*lines, f"fit = bl.infer(model, seed={self.seed})", "fit.summary()"])
 
     def _steps(self, settings: Mapping[str, float]) -> Iterator[tuple[str, Step]]:

@@ -7,13 +7,8 @@ from contextlib import suppress
 
 import numpy as np
 
-_ASSIGNED = ("bl", "pm", "model", "fit", "odds", "pinned", "read_spectrum", "check_explored")
-_IMPORTS = {
-    "bl.": "import bayeslogic as bl",
-    ": pm.": "import pymc as pm",
-    "check_explored(": "from bayeslogic.explorer import check_explored",
-    "= read_spectrum(": "from bayeslogic.io import read_spectrum",
-}
+_ASSIGNED = ("bl", "pm", "model", "fit", "odds", "pinned")
+_IMPORTS = {"bl.": "import bayeslogic as bl", ": pm.": "import pymc as pm"}
 
 
 def name_of(value: object, variables: Mapping[str, object]) -> str | None:

@@ -17,7 +17,7 @@ from bayeslogic.explorer import script
 from bayeslogic.explorer.checksum import checksum
 from bayeslogic.explorer.choice import Defaults
 from bayeslogic.explorer.peak import Interval
-from bayeslogic.io import read_spectrum
+from bayeslogic.io.any_kind import reader_for
 from bayeslogic.models.spectral_fit import spectral_fit
 from bayeslogic.results.evidence import Evidence
 from bayeslogic.spectrum.candidates import profile_of
@@ -90,9 +90,10 @@ class DataOrigin:
         variables: Mapping[str, object],
     ) -> None:
         if isinstance(subject, str | os.PathLike):
-            given = [repr(os.fspath(subject)), *script.keywords(reading, variables)]
-            self.whole, self.name = read_spectrum(subject, **reading), "data"
-            self.lines = [f"data = read_spectrum({', '.join(given)})"]
+            reader, options = reader_for(subject, **reading)
+            given = [repr(os.fspath(subject)), *script.keywords(options, variables)]
+            self.whole, self.name = reader(subject, **options), "data"
+            self.lines = [f"data = bl.{reader.__name__}({', '.join(given)})"]
         else:
             check_data(subject)
             if reading:
@@ -101,7 +102,7 @@ class DataOrigin:
             name = script.name_of(subject, variables)
             self.whole, self.name = subject, name or "data"
             self.lines = [] if name else ["# First set data to the explorer's state.data."]
-        self.lines.append(f"check_explored({self.name}, {checksum(self.whole)!r})")
+        self.lines.append(f"bl.check_explored({self.name}, {checksum(self.whole)!r})")
         self._defaults = lru_cache(self._default)
 
     def select(self, range: Interval | None) -> Selection:

@@ -18,7 +18,9 @@ from bayeslogic.io.readers import read_counts, read_events, read_measurements
 from bayeslogic.io.rows import TableOptions, open_table
 from bayeslogic.io.table import Column, Table, folded
 
-READERS: dict[str, Callable[..., Events | Counts | Measurements]] = {
+type Reader = Callable[..., Events | Counts | Measurements]
+
+READERS: dict[str, Reader] = {
     "events": read_events,
     "counts": read_counts,
     "measurements": read_measurements,
@@ -42,18 +44,25 @@ def read_spectrum(
     than one of them. For measurements, ``column`` is y. ``options`` go to that kind's reader;
     those that are None are left out.
     """
+    reader, options = reader_for(path, kind, column=column, where=where, range=range, **options)
+    return reader(local_file(path), **options)
+
+
+def reader_for(
+    path: PathLike, kind: str | None = None, **options: Any
+) -> tuple[Reader, dict[str, Any]]:
+    """The public reader and its keywords, which do what ``read_spectrum`` does with these."""
     file = local_file(path)
-    options |= {"column": column, "where": where, "range": range}
     options = {name: value for name, value in options.items() if value is not None}
     kind = kind or _evident_kind(file, options)
     if kind not in READERS:
         raise unknown_name("kind of data", kind, READERS)
-    if kind == "measurements" and column is not None and "y" not in options:
+    if kind == "measurements" and "column" in options and "y" not in options:
         options["y"] = options.pop("column")
     accepted = {*inspect.signature(READERS[kind]).parameters, *TableOptions.__annotations__}
     if unused := sorted(set(options) - accepted):
         raise DataError(f"The option {unused[0]!r} does not apply to {kind}. Leave it out.")
-    return READERS[kind](file, **options)
+    return READERS[kind], options
 
 
 def _evident_kind(path: Path, options: dict[str, Any]) -> str:

@@ -466,6 +466,18 @@ def test_the_code_refuses_other_data_under_the_name_of_its_own(idle, tmp_path):
         model_of(code)
 
 
+@pytest.mark.parametrize(
+    ("kind", "column"), [("events", "x"), ("counts", "n"), ("measurements", "n")]
+)
+def test_the_code_reads_a_file_by_public_names(idle, write, kind, column):
+    path = write("x,n\n" + "".join(f"{i},{5 + i % 3}\n" for i in range(30)))
+    explorer = bl.explore(path, kind=kind, column=column)
+    assert re.findall(r".*import.*", explorer.code) == ["import bayeslogic as bl"]
+    assert set(re.findall(r"\bbl\.(\w+)", explorer.code)) <= set(bl.__all__)
+    assert f"bl.read_{kind}(" in explorer.code
+    assert model_of(explorer.code)
+
+
 @pytest.mark.slow
 def test_the_code_gives_the_very_same_numbers_in_a_new_process():
     state = SpectrumState(SPECTRUM, range=(118, 132), peaks=[125])
