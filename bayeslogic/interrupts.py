@@ -82,7 +82,7 @@ def held[**P, T](function: Callable[P, T]) -> Callable[P, T]:
 
     @wraps(function)
     def whole(*arguments: P.args, **options: P.kwargs) -> T:
-        # This module is one of the fragile ones, so its frame on the stack is what holds.
+        # This module is in _FRAGILE, so Ctrl-C waits while this frame is on the stack.
         result = function(*arguments, **options)
         check()
         return result

@@ -150,7 +150,7 @@ def _draws(name: str, variable: TensorVariable) -> Iterator[np.ndarray]:
             with np.errstate(all="ignore"):
                 value, log_density = draw()
         except NotImplementedError:
-            # An improper prior has no draws, and no rule forbids 1.
+            # An improper prior has no draws. Try 1, which is valid for every parameter.
             value, log_density = np.ones(()), 0.0
         except (ValueError, OverflowError):
             continue

@@ -66,7 +66,7 @@ class Callback:
 
     def __init__(self, kernel: PythonKernel, table: np.ndarray, width: int) -> None:
         errors: list[BaseException] = []
-        # The sampler's own threads do not inherit it, and should hear of Ctrl-C too.
+        # The sampler's threads do not inherit our context, which carries any pending Ctrl-C.
         context = copy_context()
         point, row = ctypes.c_double * kernel.size, ctypes.c_double * width
 

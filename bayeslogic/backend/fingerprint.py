@@ -47,7 +47,7 @@ def source_digest(module: str) -> str:
 
 
 def _text(kind: Type) -> str:
-    # That of some types ends in their address.
+    # The repr of some types ends in a memory address, which differs between processes.
     return repr(kind).partition(" at 0x")[0]
 
 

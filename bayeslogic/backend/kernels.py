@@ -112,11 +112,11 @@ def _load_or_compile(graph: Graph, gradient: bool, fingerprint: Fingerprint) -> 
 
 
 def _source(graph: Graph, gradient: bool) -> str:
-    arrays, slot = [], 0
+    arrays, start = [], 0
     for each in graph.data:
-        shape = "".join(f"table[{slot + 1 + axis}]," for axis in range(each.ndim))
-        arrays.append(f"carray(pointer(table[{slot}]), ({shape}), np.{np.dtype(each.dtype).name})")
-        slot += 1 + each.ndim
+        shape = "".join(f"table[{start + 1 + axis}]," for axis in range(each.ndim))
+        arrays.append(f"carray(pointer(table[{start}]), ({shape}), np.{np.dtype(each.dtype).name})")
+        start += 1 + each.ndim
     # Python builds a call or tuple of over 30 items in a way that numba cannot follow.
     joined = "".join(f" + ({', '.join(some)},)" for some in batched(arrays, 25))
     return _SOURCE.format(width=2 + graph.size * gradient, size=graph.size, arrays=joined)

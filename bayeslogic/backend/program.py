@@ -236,7 +236,7 @@ def _variable(key: Key) -> Variable:
 
 
 def _is_array(variable: Variable) -> bool:
-    # A sparse matrix has a format.
+    # Only the types of sparse matrices have a ``format``.
     return hasattr(variable.type, "dtype") and not hasattr(variable.type, "format")
 
 

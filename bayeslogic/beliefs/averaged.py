@@ -87,7 +87,7 @@ class AveragedBelief:
             return None
         shares, log_errors, true, false, errors, resolutions = np.array(rows).T
         shares /= shares.sum()
-        # The smaller side keeps its precision.
+        # Work with the smaller of P and 1 - P, since the larger may have rounded to 1.
         rare = min(true, false, key=lambda side: shares @ side)
         error = np.linalg.norm(shares * np.hypot(errors, (rare - shares @ rare) * log_errors))
         return Chance(*map(float, (shares @ true, shares @ false, error, shares @ resolutions)))

@@ -159,7 +159,7 @@ class Tables:
             join, tables = parts[0], [self._truth(part, scalars, factors) for part in parts[1]]
             if len(tables) == 1:
                 return Factor(tables[0].scope, join(tables[0].values))
-            # In the order of the model, the partial results run alongside a chain, not across it.
+            # Joining in the model's order keeps the elimination's tables small on a Markov chain.
             return scalars.fold(join, sorted(tables, key=lambda table: table.scope))
         if scalars.states(scope) > _MOST_STATES:
             raise TooLargeError("The proposition depends on too many states to list.")

@@ -82,7 +82,7 @@ def models_of(path: str, recipe: Recipe) -> dict[str, "pm.Model"]:
 
 
 def fit_file(path: str, recipe: Recipe) -> Fit:
-    """Read a file, fit it, and weigh its peaks against none."""
+    """Read a file, fit it, and find the odds for its peaks against none."""
     models = models_of(path, recipe)
 
     from bayeslogic import compare, infer

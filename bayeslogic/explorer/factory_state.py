@@ -16,7 +16,7 @@ from bayeslogic import models
 from bayeslogic.errors import InputError, unknown_name
 from bayeslogic.explorer import script
 from bayeslogic.explorer.checksum import checksum
-from bayeslogic.explorer.state import Shown, Snapshot, State, Step, outcome
+from bayeslogic.explorer.state import Shown, Snapshot, Stage, State, outcome
 from bayeslogic.inference.infer import infer
 
 _WIDE = 100
@@ -130,7 +130,7 @@ class FactoryState(State[Mapping[str, float]]):
             lines.append(f"bl.check_explored(model, {snapshot.checksum!r})")
         return script.script([*lines, f"fit = bl.infer(model, seed={self.seed})", "fit.summary()"])
 
-    def _steps(self, settings: Mapping[str, float]) -> Iterator[tuple[str, Step]]:
+    def _steps(self, settings: Mapping[str, float]) -> Iterator[tuple[str, Stage]]:
         made = cache(lambda: outcome(lambda: self._factory(**self._fixed, **settings)))
 
         def model() -> pm.Model:

@@ -122,7 +122,7 @@ class DataOrigin:
         return spectral_fit(self.whole.restrict(range), [range], shape)[f"peak1_{role}"]
 
     def _binned(self, events: Events, range: Interval | None) -> Counts:
-        # A sample is enough to lay the bins out, and the sorted values count themselves.
+        # A sample is enough to place the bins, and counting sorted values is quick.
         sample, some = copy.copy(events), slice(None, None, 1 + len(events) // _TELLING_SAMPLE)
         sample.values = events.values[some]
         sample.steps = None if events.steps is None else events.steps[some]

@@ -17,7 +17,7 @@ from bayeslogic.explorer.peak import ChosenPeak, Interval, Where
 from bayeslogic.explorer.priors import Prior
 from bayeslogic.explorer.selection import DataOrigin
 from bayeslogic.explorer.settings import Pin, Settings
-from bayeslogic.explorer.state import Shown, Snapshot, State, Step, Weighed, outcome
+from bayeslogic.explorer.state import ComparedPins, Shown, Snapshot, Stage, State, outcome
 from bayeslogic.inference.compare import comparison
 from bayeslogic.inference.infer import infer
 from bayeslogic.inference.preview import preview
@@ -85,10 +85,10 @@ class SpectrumState(State[Settings]):
 
         One that was refused is left out. If that leaves no two, its refusal is raised.
         """
-        weighed = self._awaited("pinned")
-        if weighed and not weighed.comparison:
-            raise next(iter(weighed.refusals.values()))
-        return weighed and weighed.comparison
+        compared = self._awaited("pinned")
+        if compared and not compared.comparison:
+            raise next(iter(compared.refusals.values()))
+        return compared and compared.comparison
 
     def set_range(self, range: Interval | None) -> None:
         """Fit this part of the data, or with None, all of it."""
@@ -205,12 +205,12 @@ class SpectrumState(State[Settings]):
 
         if now.rivals:
             lines += compared("odds", [f"    {ALL_PEAKS!r}: model,"], now.rivals)
-        refused = snapshot.pinned.refusals if isinstance(snapshot.pinned, Weighed) else {}
+        refused = snapshot.pinned.refusals if isinstance(snapshot.pinned, ComparedPins) else {}
         if len(pins := {n: c for n, c in now.comparable.items() if n not in refused}) > 1:
             lines += compared("pinned", [], pins)
         return script.script([*lines, "fit.summary()"])
 
-    def _steps(self, settings: Settings) -> Iterator[tuple[str, Step]]:
+    def _steps(self, settings: Settings) -> Iterator[tuple[str, Stage]]:
         def glimpse() -> Shown | None:
             rough = preview(settings.preview_model, self.seed)
             return None if rough is None else Shown.of(rough)
@@ -219,32 +219,32 @@ class SpectrumState(State[Settings]):
             # Where the posterior was refused, the evidence would be too, and no sooner.
             if isinstance(refusal := self.snapshot.fit, Exception):
                 return refusal
-            return self._weighed(settings, {ALL_PEAKS: settings.choice, **settings.rivals})
+            return self._compared(settings, {ALL_PEAKS: settings.choice, **settings.rivals})
 
         yield "preview", glimpse
         yield "fit", lambda: Shown.of(infer(settings.model, seed=self.seed))
         if settings.rivals:
             yield "odds", odds
         if len(settings.comparable) > 1:
-            yield "pinned", partial(self._weighed_pins, settings)
+            yield "pinned", partial(self._compared_pins, settings)
 
-    def _weighed_pins(self, settings: Settings) -> Weighed:
+    def _compared_pins(self, settings: Settings) -> ComparedPins:
         pins = settings.comparable
-        if not isinstance(found := outcome(partial(self._weighed, settings, pins)), Exception):
-            return Weighed(found, {})
+        if not isinstance(found := outcome(partial(self._compared, settings, pins)), Exception):
+            return ComparedPins(found, {})
         # One at a time, to learn which are refused. The others keep their odds.
         kept: dict[str, Choice] = {}
         refusals, last = {}, None
         for name, choice in pins.items():
-            found = outcome(partial(self._weighed, settings, {**kept, name: choice}))
+            found = outcome(partial(self._compared, settings, {**kept, name: choice}))
             if isinstance(found, Exception):
                 refusals[name] = found
             else:
                 kept[name], last = choice, found
-        return Weighed(last if len(kept) > 1 else None, refusals)
+        return ComparedPins(last if len(kept) > 1 else None, refusals)
 
-    def _weighed(self, settings: Settings, choices: Mapping[str, Choice]) -> Comparison:
-        """What ``compare`` gives, without weighing again a model that a change has left alone."""
+    def _compared(self, settings: Settings, choices: Mapping[str, Choice]) -> Comparison:
+        """What ``compare`` gives, reusing the evidence of each model that has not changed."""
         selection = settings.selection
         given = selection.data, selection.defaults
         # A model's place in a comparison sets its seed, and so the last digits of its evidence.

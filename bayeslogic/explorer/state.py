@@ -14,7 +14,7 @@ from bayeslogic.results.comparison import Comparison
 from bayeslogic.results.display import Summary
 from bayeslogic.results.posterior import Posterior
 
-type Step = Callable[[], Any]
+type Stage = Callable[[], Any]
 
 COMPILING = "Compiling"
 _log = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ class Shown:
 
 
 @dataclass(frozen=True)
-class Weighed:
+class ComparedPins:
     """The comparison of those models that have an evidence, and the refusals of the others."""
 
     comparison: Comparison | None
@@ -54,7 +54,7 @@ class Snapshot[S]:
     preview: Shown | Exception | None = None
     fit: Shown | Exception | None = None
     odds: Comparison | Exception | None = None
-    pinned: Weighed | Exception | None = None
+    pinned: ComparedPins | Exception | None = None
     checksum: str | Exception | None = None
     stage: str = ""
     is_done: bool = False
@@ -112,7 +112,7 @@ class State[S](ABC):
         self._request(replace(snapshot, stage="", is_done=False))
 
     @abstractmethod
-    def _steps(self, settings: S) -> Iterator[tuple[str, Step]]:
+    def _steps(self, settings: S) -> Iterator[tuple[str, Stage]]:
         """The fields of the snapshot to fill, in order, each with the work that gives it."""
 
     def _awaited(self, field: str) -> Any:
@@ -165,7 +165,7 @@ class State[S](ABC):
         def listen(stage: str, _fraction: float | None) -> None:
             if not stage.startswith(COMPILING):
                 return publish(stage=stage)
-            # A compilation is seen through: the newer settings most likely need it too.
+            # A compilation is not cancelled: the newer settings most likely need it too.
             with self.lock:
                 return self._set(replace(self.snapshot, stage=stage))
 
@@ -176,7 +176,7 @@ class State[S](ABC):
         publish(stage="", is_done=True)
 
 
-def outcome(step: Step) -> Any:
+def outcome(step: Stage) -> Any:
     """What a step returns or raises."""
     try:
         return step()

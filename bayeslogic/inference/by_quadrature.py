@@ -221,7 +221,7 @@ class _Axes:
         self.prior_draws = points = draws[:, is_continuous]
         low, middle, high = np.quantile(points, [0.16, 0.5, 0.84], axis=0)
         self._scale = np.where(high > low, (high - low) / 2, 1.0)
-        # Round zero, floating point has digits for a posterior of any smallness.
+        # Centre on zero if possible: there floats resolve a posterior however narrow it is.
         self._centre = np.where(abs(middle) < self._scale / 2, 0, middle)
         self._ridge: Callable[[np.ndarray], np.ndarray] = np.zeros_like
         self.edges = [

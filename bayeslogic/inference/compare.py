@@ -149,7 +149,7 @@ def _difference(a: Blueprint, b: Blueprint) -> str | None:
             if all(differences):
                 return differences[0]
             del theirs[differences.index(None)]
-    # What a hand-written likelihood describes cannot be seen.
+    # The data inside a hand-written likelihood cannot be inspected, or compared.
     if any(x.unmarked or len(x.likelihoods) > len(spectra_of(x)) for x in (a, b)):
         return None
     if len(spectra_of(a)) != len(spectra_of(b)):

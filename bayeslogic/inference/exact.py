@@ -38,7 +38,7 @@ def eliminate(blueprint: Blueprint, seed: int) -> Solution:
     reference = Reference(blueprint)
     terms = reference.stable_terms
     unbounded = [name for name, rv in blueprint.free.items() if bounds(name, rv)[1] is None]
-    # A lone count is cheap, so it is followed far out in case the likelihood has a peak there.
+    # One count is cheap to list, so list it far out in case the likelihood peaks there.
     is_lone = len(blueprint.free) == 1 and not any(rv.ndim for rv in blueprint.free.values())
     reach = dict.fromkeys(unbounded, 4096 if is_lone else 64)
     while True:

@@ -47,7 +47,7 @@ def check_agreement(reference: Reference, values: Values, ours: np.ndarray, engi
         return
     values, ours = {name: each[rows] for name, each in values.items()}, ours[rows]
     truth = theirs(values)
-    # Beside a bound, or far down a funnel, the values themselves have lost the digits.
+    # Near a bound or in a funnel's neck, rounding the values moves the density: allow for it.
     nudged = np.array([truth, *(theirs(_nudged(values, seed)) for seed in range(6))])
     with np.errstate(invalid="ignore"):
         rounding = np.where((nudged == truth).all(axis=0), 0, np.ptp(nudged, axis=0))

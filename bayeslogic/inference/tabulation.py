@@ -181,7 +181,7 @@ class Tabulation:
     def _tabulate(self, name: str, key: Key, summed: bool) -> list[tuple[list[int], Factor]]:
         plan = self.program.plan([key], self.dependence.roots)
         if self.scalars.definitions:
-            # What was followed before may since have been given scalars of its own.
+            # Scopes may be stale, since scalars have been defined for some partial results.
             for step in plan:
                 self.dependence.follow(step)
         groups = grouped(self.dependence.scopes(key))

@@ -73,7 +73,7 @@ def _from_library(path: Path, parser: str, text: str, record: Any, channels: np.
         where = channels + _FIRST_CENTRE.get(parser, 0)
         edges = Polynomial(coefficients)(where) + _deviations(record, where)
         return (edges, "keV") if _is_set(coefficients) else None
-    # Any other scale is the library's invention.
+    # Any other scale is a default that SandiaSpecUtils has filled in.
     for stated in map("".join, _STATED.findall(text)):
         if re.search(r"(?<![eE\d+-])[-+]?0*\.?0*[1-9]", stated):
             raise _unusable(path, f"{stated.strip()[:60]!r} is no plausible scale in keV")

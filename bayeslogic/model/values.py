@@ -57,7 +57,7 @@ def best_log_likelihood(blueprint: Blueprint, draws: Mapping[str, np.ndarray]) -
         name: (each[:100] - each.mean(axis=0)) * (name not in blueprint.discrete)
         for name, each in pool.items()
     }
-    # The likelihood may peak far from the posterior, so the clouds begin wide.
+    # A random search with shrinking steps. The likelihood may peak far from the posterior.
     reaches = [16, 4, 1, 0.2, 0.04] if len(blueprint.discrete) < len(blueprint.free) else []
     for reach in [*reaches, 0]:
         prior, likelihood = values_at(blueprint, parts, pool)

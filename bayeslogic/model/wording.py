@@ -24,7 +24,7 @@ class Wording:
     def __init__(self, blueprint: Blueprint) -> None:
         self._blueprint, self._program = blueprint, Program(blueprint.shared)
         self._names = {rv: name for name, rv in {**blueprint.free, **blueprint.observed}.items()}
-        # Where a vector's elements have names of their own, each is owed its whole prior.
+        # Where a vector's elements have names of their own, its prior is printed in full.
         self._unabridged = set(
             ancestors(rv for name, rv in blueprint.free.items() if self._has_named_elements(name))
         )

@@ -48,8 +48,8 @@ class Problem(NamedTuple):
     levels: np.ndarray
     log_rate: float
     """The log of the mean of the Poisson prior on the number of peaks."""
-    likeness: float
-    """The correlation of the copula."""
+    correlation: float
+    """Of the Gaussian copula that ties the peaks' widths together."""
 
 
 def problem_of(
@@ -156,7 +156,7 @@ def width_score(problem: Problem, width: float) -> float:
 @compiled
 def log_copula(problem: Problem, count: int, total: float, squares: float) -> float:
     """From the sum of the widths' scores, and of their squares."""
-    alike, common = problem.likeness, 1 + (count - 1) * problem.likeness
+    alike, common = problem.correlation, 1 + (count - 1) * problem.correlation
     volume = (count - 1) * math.log(1 - alike) + math.log(common)
     return -0.5 * (volume + alike * (squares - total**2 / common) / (1 - alike))
 

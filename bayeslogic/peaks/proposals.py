@@ -152,7 +152,7 @@ def _split(chain: ChainState, rng: Generator) -> _Proposal:
     between = _next_above(chain, a[POSITION], i)
     if between >= 0 and chain.peaks[between, POSITION] < b[POSITION]:
         return _NONE
-    # A merge chooses among one more peak than a split does.
+    # The reverse move, a merge, picks from n + 1 peaks where this one picked from n.
     chances = math.log(chain.number[0] / (chain.number[0] + 1))
     return i, -1, 2, chances + _log_jacobian(whole, a, b, apart, part)
 
@@ -193,7 +193,7 @@ def _shift_peak(problem: Problem, moves: Moves, chain: ChainState, rng: Generato
         return i, -1, 1, 0.0
     if kind == 4:
         return _trade(chain, i, step)
-    # The size, the width, or both, which keeps the height.
+    # Scale the size, the width, or both together, which keeps the peak's height.
     peak[SIZE] *= math.exp(step * (kind != 2))
     peak[WIDTH] *= math.exp(step * (kind != 1))
     _take_from_background(

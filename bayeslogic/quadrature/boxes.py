@@ -195,7 +195,7 @@ def _hidden(logs: np.ndarray) -> np.ndarray:
     unseen = np.stack([(r * n).max(axis=nodes) for r, n in zip(rises, near, strict=True)], axis=1)
     is_at_fault = unseen > 1
     if len(nodes) == 2:
-        # Crests are only worth following once their own lines are resolved.
+        # The peaks of the lines are reliable only once the lines themselves are resolved.
         along = np.stack([_rise(crest).max(axis=-1) for crest in crests[::-1]], axis=1)
         is_at_fault |= (along > 1) & ~is_at_fault[:, ::-1]
     hidden = np.where(is_at_fault, height[:, None], -np.inf)
@@ -221,7 +221,7 @@ def _rise(logs: np.ndarray) -> np.ndarray:
     is_peak[..., 1:-1] = (slopes[..., :-1] >= 0) & (slopes[..., 1:] < 0)
     for end, inward in ((0, 1), (-1, -1)):
         turns = (inward * slopes[..., end] <= 0) & (inward * tangent[..., end] > 0)
-        # A wall that steepens without end is no parabola, and hides nothing.
+        # A slope that steepens towards the end is a support boundary, and hides no peak.
         is_peak[..., end] = turns & (curvature[..., end + inward] > 8 * curvature[..., end])
     return np.where(is_peak & np.isfinite(rise) & (rise > 1e-12 * abs(logs)), rise, 0)
 

@@ -20,7 +20,7 @@ _TO_INTEGRAL = legendre.legint(_TO_SERIES, lbnd=-1, scl=0.5)
 def interpolate(values: np.ndarray, at: np.ndarray) -> np.ndarray:
     """Polynomials (m, k, node), each row at its own points (m, p), as (m, k, p)."""
     basis = legendre.legvander(2 * at - 1, ORDER - 1) @ _TO_SERIES
-    # Taking out one value keeps a constant exactly constant.
+    # Subtracting the first value lets a constant be interpolated without rounding.
     first = values[..., :1]
     with np.errstate(all="ignore"):
         return first + np.where(values == first, 0, values - first) @ basis.swapaxes(-1, -2)

@@ -71,7 +71,7 @@ class Mesh:
             order = np.lexsort((scores, levels))
             known, first = np.unique(np.maximum.accumulate(scores[order]), return_index=True)
             guess = PchipInterpolator(known, levels[order][first])(wanted)
-            # Interpolation is good to the product of the distances to the two nearest scores.
+            # The interpolation error is about the product of the distances to the nearest scores.
             error = np.sort(abs(wanted[:, None] - known), axis=1)[:, :2].prod(axis=1)
             is_open = (error > (1e-7 if len(probs) < _MOST_LEVELS else 1e-4)) & ~np.isin(
                 guess, levels
@@ -103,7 +103,7 @@ class Mesh:
         )
         lower, upper = sums.clip(1e-18, 1).T.reshape(2, 2, -1)
         scores = np.where(lower < upper, ndtri(lower), -ndtri(upper))
-        # The two differ for a value of finite probability, and otherwise by rounding alone.
+        # P(x < level) and P(x <= level) differ at a point mass, and elsewhere only by rounding.
         return np.where(abs(scores[1] - scores[0]) < 1e-5, scores.mean(axis=0), scores)
 
     def draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
@@ -182,7 +182,7 @@ def _across_lines(nodes: np.ndarray, cells: np.ndarray, test: Test, features: in
         lines = np.moveaxis(lines, 2, 1).reshape(-1, quantities, ORDER)
         strips = width * _along_lines(lines, cells[owner].repeat(ORDER), test)
         strips = strips.reshape(len(owner), ORDER, -1).swapaxes(1, 2)
-        # A small set needs its own digits, however much else the cell holds.
+        # The tolerance is relative to the set's own mass, so that rare events stay precise.
         held = abs(masses[owner]) + abs(strips).max(axis=2)
         is_open = (roughness(strips) > 2 * allowed_error(held)).any(axis=1) & (width > 1e-9)
         np.add.at(masses, owner[~is_open], strips[~is_open] @ WEIGHTS)

@@ -25,18 +25,18 @@ class _OfFormula(Shape):
     def __init__(self, log: Formula, places: list[TensorVariable], cells: int = 0) -> None:
         super().__init__()
         self._log, self._places, self._cells = log, places, cells
-        self._surveys: dict[Span, tuple[TensorVariable, ...]] = {}
+        self._maxima: dict[Span, tuple[TensorVariable, ...]] = {}
 
     def knots(self, span: Span) -> list[TensorVariable]:
         even = span.low + (span.high - span.low) * np.linspace(0, 1, self._cells + 1)
         return self._log.knots(span, *self._places) + [even] * bool(self._cells)
 
-    def _survey(self, span: Span) -> tuple[TensorVariable, ...]:
-        if span not in self._surveys:
-            self._surveys[span] = self._surveyed(span)
-        return self._surveys[span]
+    def _maximum(self, span: Span) -> tuple[TensorVariable, ...]:
+        if span not in self._maxima:
+            self._maxima[span] = self._find_maximum(span)
+        return self._maxima[span]
 
-    def _surveyed(self, span: Span) -> tuple[TensorVariable, ...]:
+    def _find_maximum(self, span: Span) -> tuple[TensorVariable, ...]:
         """The highest point of the range, the log there, and whether all of the range has one."""
         x, weights = (
             a.ravel() for a in gauss_legendre.gauss(gauss_legendre.mesh(span, self.knots(span)))
@@ -47,11 +47,11 @@ class _OfFormula(Shape):
         return x[pt.argmax(finite)], top, ~pt.any(pt.isnan(logs)) & (top > -np.inf)
 
     def conditions_on(self, span: Span) -> list[TensorVariable]:
-        return [self._survey(span)[2]]
+        return [self._maximum(span)[2]]
 
     def log_kernel(self, x: TensorVariable, span: Span) -> TensorVariable:
-        summit, top, _ = self._survey(span)
-        return gauss_legendre.where_finite(self._log, x, summit, -np.inf) - top
+        mode, top, _ = self._maximum(span)
+        return gauss_legendre.where_finite(self._log, x, mode, -np.inf) - top
 
     def quadrature_errors(self, span: Span) -> list[TensorVariable]:
         return [

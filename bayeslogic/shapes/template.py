@@ -77,7 +77,7 @@ class Template(Shape):
         entries = np.full(len(counts), 0.5)
         entries[filled] = (counts[filled] / deviations[filled]) ** 2
         weight = np.sum(deviations**2) / counts.sum()
-        # Good and Turing: what a sample missed is about as much as it saw only once.
+        # Good-Turing estimate: the unseen mass is about that of the bins with one event.
         missed = np.sum(entries[filled] < 1.5) + 0.5
         unseen = weight * min(0.5, missed / max(int(np.sum(~filled)), 1))
         return pm.Gamma(name, entries, entries) * np.where(filled, counts, unseen)

@@ -42,7 +42,7 @@ class Cells:
         piece = np.maximum(np.searchsorted(intervals[:, 0], values[owners], "right") - 1, 0)
         lower = np.maximum(centres - widths / 2, ends[piece, 0])
         upper = np.minimum(centres + widths / 2, ends[piece, 1])
-        # Where one lattice's last whole cell ends, another's is cut, and counts in proportion.
+        # With several gains the range may cut a cell, whose counts are then scaled by its share.
         shares = (upper - lower) / widths
         kept = shares > 2 * _OVERHANG
         counts = counts * np.where(shares > 1 - 2 * _OVERHANG, 1, shares)

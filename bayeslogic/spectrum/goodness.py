@@ -32,7 +32,7 @@ class _Test(NamedTuple):
 def of_counts(observed: np.ndarray, expected: np.ndarray) -> Goodness:
     """``expected`` has a row for each posterior draw."""
     tests = [_poisson(_merged(observed, n), _merged(expected, n), n) for n in _sizes(observed)]
-    # No counts at all can refute a model, but they say nothing for its shape.
+    # An empty spectrum can reject a model, but cannot support its shape.
     is_testable = observed.any() or tests[0].p_value < 0.1
     return _combined(tests if is_testable else [], tests[0])
 
@@ -42,7 +42,7 @@ def of_measurements(y: np.ndarray, expected: np.ndarray, sigma: np.ndarray) -> G
     mean = expected.mean(axis=0)
     pulls, moves = (y - mean) * np.sqrt(np.mean(sigma**-2.0, axis=0)), (expected - mean) / sigma
     whole, *merged = (_chi_square(pulls, moves, size) for size in _sizes(y))
-    # Noise that is free to grow swallows any misfit, as far as chi-square can tell.
+    # A fitted noise level absorbs any misfit, so chi-square cannot detect one.
     if np.ptp(sigma[:, 0]) == 0 or whole.p_value < 0.1:
         return _combined([whole, *merged], whole)
     pairs = _chi_square(pulls, moves, 2)

@@ -68,7 +68,7 @@ class Intensity:
     @property
     def conditions(self) -> list[TensorVariable]:
         conditions = [c for _, shape in self._others for c in shape.conditions_on(self.span)]
-        # All that a Gaussian asks is that some widths be positive.
+        # A Gaussian's only conditions are ``width > 0``, so all are tested in one vector.
         widths = [c.owner.inputs[0] for _, shape in self._lines for c in shape.conditions]
         return conditions + ([pt.all(stacked(widths) > 0)] if widths else [])
 
@@ -123,7 +123,7 @@ class Intensity:
         if len(self.terms) > 1 and self._has_floor:
             density = self._of_shapes(x, None)
             return density, self._log(density)
-        # With no background to hold it up, one outlier would make the density round to zero.
+        # Without a background, the density at an outlier would underflow to zero.
         logs = [pt.maximum(shape.log_kernel(x, self.span), LOG_OF_ZERO) for _, shape in self.terms]
         if len(logs) == 1:
             top, rest = logs[0], self._scale(self.terms[0])

@@ -10,7 +10,7 @@ from scipy.special import bdtrc
 CHANCE_REPEATS = 9
 """Values that repeat no more often than this may stay points: resampled events do as much."""
 _MOST_LATTICES = 8
-# In steps. Printing or single precision may move a value so far; values this near are one.
+# In steps: how far printing or single precision may move a value, and how near counts as equal.
 _JITTER, _SAME = 0.15, 0.01
 _NEIGHBOURS = 16
 
@@ -128,7 +128,7 @@ def _between_neighbours(values: np.ndarray, repeats: np.ndarray) -> Reading | No
         minimum_filter1d(gaps, _NEIGHBOURS + 1, origin=side * _NEIGHBOURS // 2, mode="nearest")
         for side in (-1, 1)
     ]
-    # Cells that are too narrow mislead only if they are crowded.
+    # Too small a step biases the likelihood only where many events share a value.
     is_crowded = np.maximum(repeats[1:], repeats[:-1]) > 2
     ratios = gaps / np.where(is_crowded, np.maximum(*sides), np.minimum(*sides))
     cells = np.round(ratios)

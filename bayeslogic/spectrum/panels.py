@@ -42,7 +42,7 @@ class Panels:
         while (wide := (panels.left < 0) & (panels.widths > longest)).any():
             panels = panels._halved(wide)
         panels = panels._measured(measure, 0)
-        # A rule cannot reveal its own blind spots, so structure finer than a leaf is sought here.
+        # A Gauss rule misses structure between its nodes, so split where the events are uneven.
         while (uneven := panels.is_uneven & panels.can_divide).any():
             if len(panels.left) + (2 << _LEVELS_AT_ONCE) * uneven.sum() > MOST_LEAVES // 4:
                 break

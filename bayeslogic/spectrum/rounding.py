@@ -73,7 +73,7 @@ def cells_of(events: Events) -> Cells | None:
 def least_width(events: Events) -> float:
     """The narrowest peak that a default prior should allow these events; zero if they are exact."""
     cells, step, *_ = _rounding(events)
-    # Among points, a narrower one would fit the pile of events on one value.
+    # If rounded events are taken as points, a narrower peak would fit the ties at one value.
     return cells.narrowest / 10 if cells else step / 2
 
 
@@ -110,7 +110,7 @@ def _found(events: Events) -> _Rounding:
     tally = events.total(_Tally.of)
     values, repeats = tally.values, tally.repeats
     gaps = np.diff(values[repeats > 1])
-    # Single precision does this to the millions of events in one peak.
+    # Millions of events in one peak tie by chance in single precision, which is harmless.
     is_minute = len(gaps) > 1000 and np.median(gaps) < 1e-6 * np.ptp(events.range)
     if is_minute or not tally.has_ties(len(events), _FINEST):
         return points
@@ -119,7 +119,7 @@ def _found(events: Events) -> _Rounding:
         cells = Cells(values, repeats, reading, events.intervals)
         if not len(cells.counts):
             return _in(cells)
-        # Wrong cells show as spikes, of which chance and narrow lines make a few.
+        # A wrong lattice gives spikes in the counts. Chance and narrow lines give a few too.
         if not cells.is_comb and (best is None or 1.5 * len(cells.spikes) + 1 < len(best.spikes)):
             best = cells
     if best is not None:

@@ -56,7 +56,7 @@ class Simulation:
             return self.sampler(program, known)(rng).observations
         if not (count := len(data.observations)):
             return data.observations
-        # Far less than one event of the draw is misplaced.
+        # The cells are so fine that far less than one event is expected to be misplaced.
         cells = self._cells(program, known, max(_MISPLACED, 1e-3 / count))
         self._require(cells[2].any())
         exact = _placed(cells, rng.multinomial(count, cells[2] / cells[2].sum()), rng)

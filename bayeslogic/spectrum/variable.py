@@ -29,7 +29,7 @@ from bayeslogic.model.lifting import RANDOM
 from bayeslogic.spectrum.graphs import SpectrumGraphs
 from bayeslogic.spectrum.simulation import Simulation
 
-# A model must give the same graphs each time, or its data could be learnt from twice.
+# ``infer(prior=...)`` spots repeated data by their graphs, so a model must always give the same.
 _restated: WeakKeyDictionary[Variable, SpectrumGraphs] = WeakKeyDictionary()
 
 

@@ -114,7 +114,7 @@ class Signed:
         return {ORIGIN: [self._code, _digest(models)]} | self._fitting.row(models, seed)
 
     def is_stale(self, data: Any, row: Row) -> bool:
-        # Building a model takes about as long as fitting it, so unchanged code is believed.
+        # Building a model takes about as long as fitting it, so skip that if the code is unchanged.
         code, models = row[ORIGIN]
         return code != self._code and models != self._fitting.digest(data)
 

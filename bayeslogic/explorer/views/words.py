@@ -10,7 +10,7 @@ from bayeslogic.errors import BayesLogicError
 from bayeslogic.explorer.choice import WIDTHS
 from bayeslogic.explorer.settings import Settings
 from bayeslogic.explorer.spectrum_state import ALL_PEAKS
-from bayeslogic.explorer.state import COMPILING, Shown, Snapshot, Weighed
+from bayeslogic.explorer.state import COMPILING, ComparedPins, Shown, Snapshot
 from bayeslogic.results.display import Block
 
 
@@ -117,7 +117,7 @@ def pin(snapshot: Snapshot[Settings], name: str) -> str:
     if name not in snapshot.settings.comparable:
         ends = _from_to(span)
         return said + hint(f"Its range, {ends}, is other data, so it has no odds on this one.")
-    if isinstance(found, Weighed) and name in found.refusals:
+    if isinstance(found, ComparedPins) and name in found.refusals:
         return said + alarm("No odds.", found.refusals[name])
     return said
 
