@@ -281,7 +281,7 @@ def test_very_many_events_are_binned_for_the_preview_alone(monkeypatch, step, st
     monkeypatch.setattr(selection, "_TELLING_SAMPLE", 1500)
     values = np.round(EVENTS.values / step) * step
     events = bl.Events(values, (100, 160), exclude=(120, 130), step=stated)
-    chosen = selection.Source(events, {}, {}).select((90, 150))
+    chosen = selection.DataOrigin(events, {}, {}).select((90, 150))
     assert chosen.data.difference(events.restrict((90, 150))) is None
     assert chosen.sketch.intervals.tolist() == [[100, 120], [130, 150]]
     bins = zip(chosen.sketch.lower, chosen.sketch.upper, strict=True)
@@ -295,7 +295,7 @@ def test_very_many_events_are_binned_for_the_preview_alone(monkeypatch, step, st
 def test_very_many_bins_are_merged_for_the_preview_but_not_under_a_line():
     counts = 20 + 400 * (abs(np.arange(8000) - 5000) < 3)
     data = bl.Counts(counts).restrict(exclude=(1000, 1500))
-    merged = selection.Source(data, {}, {}).select(None).merged([(4000, 6000)])
+    merged = selection.DataOrigin(data, {}, {}).select(None).merged([(4000, 6000)])
     assert len(merged) < 200
     assert merged.intervals.tolist() == data.intervals.tolist()
     bins = zip(merged.lower, merged.upper, strict=True)
