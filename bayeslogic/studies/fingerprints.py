@@ -98,6 +98,9 @@ class _ByContent(Fingerprint):
                 shared = [v for v in ancestors([thing]) if isinstance(v, SharedVariable)]
                 numbers = {v: v.get_value() for v in shared if isinstance(v, TensorVariable)}
                 return self._describe_graph([thing], numbers)
+            case np.ufunc():
+                # Its __dict__ depends on what the process has asked of it, such as its signature.
+                return type(thing), thing.__name__
             case np.ndarray():
                 return thing.tolist()
             case Op():
