@@ -3,6 +3,7 @@
 from typing import Self
 
 import numpy as np
+import xarray as xr
 from numpy.typing import ArrayLike
 
 from bayeslogic.data.arrays import Array, finite_vector, first_mismatch, frozen, require
@@ -99,6 +100,18 @@ class Measurements(Data):
 
     def with_observations(self, values: np.ndarray) -> Self:
         return self._with("y", _one_per_point("y", values, len(self)))
+
+    def to_dataset(self) -> xr.Dataset:
+        """These data in a form that netCDF can store, and that ``from_dataset`` reads."""
+        dataset = super().to_dataset()
+        return dataset if self._was_sorted else dataset.assign_attrs(given_unsorted=1)
+
+    @classmethod
+    def from_dataset(cls, dataset: xr.Dataset) -> Self:
+        """The data that ``to_dataset`` stored."""
+        points = super().from_dataset(dataset)
+        points._was_sorted = not vars(points).pop("given_unsorted", False)
+        return points
 
     def _content_difference(self, other: Self) -> str | None:
         # The noise is part of the model: known and inferred noise may be compared on one data set.
