@@ -1,0 +1,102 @@
+"""Metropolis moves of many independent chains at once."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, logit
+
+from bayeslogic.sampling import tuning
+from bayeslogic.sampling.density import Kernel, log_density, without_noise
+from bayeslogic.sampling.marginals import Marginals
+from bayeslogic.sampling.mixture import Mixture
+
+type Batched = Callable[[np.ndarray], np.ndarray]
+
+
+@dataclass
+class Walkers:
+    """A point for each chain and its log density, which the moves change in place."""
+
+    points: np.ndarray
+    heights: np.ndarray
+    step: float = 0.5
+    """Of the leapfrog, in units of the metric. It is tuned as the chains go."""
+
+    def hamiltonian(self, gradients: Batched, metrics: Mixture, rng: np.random.Generator) -> None:
+        """Each chain takes the metric of a component that could have given its point."""
+        n, before = len(self.points), metrics.log_shares(self.points)
+        labels = (np.exp(before).cumsum(axis=1)[:, :-1] < rng.random((n, 1))).sum(axis=1)
+        to_points, to_metric = metrics.products(labels)
+        # Some steps are far shorter, for the places where the density is narrower than the metric.
+        steps = self.step * 1.3 * rng.random((n, 1)) ** 0.6
+        momenta, points = rng.standard_normal(self.points.shape), self.points
+        energy = np.sum(momenta**2, axis=1) / 2
+        momenta += steps / 2 * to_metric(gradients(points)[:, 2:])
+        for left in range(min(2 + int(tuning.TRAJECTORY / self.step), tuning.MOST_LEAPFROGS))[::-1]:
+            points = points + steps * to_points(momenta)
+            rows = gradients(points)
+            momenta += steps / (1 if left else 2) * to_metric(rows[:, 2:])
+        gains = energy - np.sum(momenta**2, axis=1) / 2
+        gains += (metrics.log_shares(points) - before)[np.arange(n), labels]
+        taken = self.decide(gradients, points, log_density(rows), gains, rng)
+        self.step = min(self.step * np.exp(1.5 * (taken.mean() - tuning.ACCEPTANCE)), 1.5)
+
+    def redraw(self, values: Batched, prior: Marginals, rng: np.random.Generator) -> None:
+        """Try one coordinate elsewhere in its prior. The chains take some coordinates in turn."""
+        (n, d), points = self.points.shape, self.points.copy()
+        gains, count = np.empty(n), min(d, 8)
+        for rows, i in zip(np.array_split(rng.permutation(n), count), rng.permutation(d), strict=False):
+            points[rows, i] = prior.at(i, rng.standard_normal(len(rows)))
+            old, new = (prior.log_density(i, each[rows, i]) for each in (self.points, points))
+            gains[rows] = old - new
+        self.decide(values, points, log_density(values(points)), gains, rng)
+
+    def differential(
+        self, values: Batched, archive: np.ndarray, bounded: np.ndarray, rng: np.random.Generator
+    ) -> None:
+        """Step by the difference of two earlier points (ter Braak and Vrugt 2008)."""
+        a, b = archive[rng.integers(len(archive), size=(2, len(self.points)))]
+        share = np.minimum(rng.lognormal(-np.log(len(bounded)) / 2, 1, (len(a), 1)), 1)
+        points, gains, _ = wrapped_step(bounded, self.points, a, b - a, share)
+        self.decide(values, points, log_density(values(points)), gains, rng)
+
+    def relabel(self, values: Batched, swaps: list[np.ndarray], rng: np.random.Generator) -> None:
+        orders = np.array([np.arange(self.points.shape[1]), *swaps])
+        chosen = orders[rng.integers(len(orders), size=len(self.points))]
+        points = np.take_along_axis(self.points, chosen, axis=1)
+        self.decide(values, points, log_density(values(points)), 0.0, rng)
+
+    def decide(
+        self,
+        kernel: Batched | Kernel,
+        points: np.ndarray,
+        heights: np.ndarray,
+        gains: np.ndarray | float,
+        rng: np.random.Generator,
+    ) -> np.ndarray:
+        """Accept or reject. ``gains`` is the rest of the log of the Metropolis-Hastings ratio."""
+        taken = -rng.exponential(size=len(points)) < heights - self.heights + gains
+        is_record = taken & (heights > self.heights.max())
+        taken &= np.isfinite(without_noise(kernel, points, heights, is_record))
+        self.points[taken], self.heights[taken] = points[taken], heights[taken]
+        return taken
+
+
+def wrapped_step(
+    bounded: np.ndarray,
+    points: np.ndarray,
+    origins: np.ndarray,
+    steps: np.ndarray,
+    share: np.ndarray | float = 1.0,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Move as far as ``steps`` take ``origins``, and re-enter each interval at its other end.
+
+    That is a valid move whether or not the interval is a circle. Returns the points, the logs of
+    the Jacobian, and which of them have wrapped.
+    """
+    moved, old = points + share * steps, expit(points[:, bounded])
+    new = old + share * (expit((origins + steps)[:, bounded]) - expit(origins[:, bounded]))
+    moved[:, bounded] = logit(new % 1)
+    log_slopes = np.log(old * (1 - old)) - np.log(new % 1 * (1 - new % 1))
+    return moved, log_slopes.sum(axis=1), np.any(new != new % 1, axis=1)

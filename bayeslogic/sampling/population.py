@@ -1,0 +1,201 @@
+"""The global sampler: many Markov chains that share an adaptive independence proposal.
+
+The proposal carries chains between the regions that it knows, in their true proportions. Local
+moves carry them to those that it does not know, where they wait until it is refitted. Bridge
+sampling between the chains and the proposal's draws gives the integral (Meng and Wong 1996).
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from bayeslogic import progress
+from bayeslogic.sampling import tuning
+from bayeslogic.sampling.density import Density, NowhereFinite, log_density, without_noise
+from bayeslogic.sampling.moves import Walkers
+from bayeslogic.sampling.proposal import Proposal
+from bayeslogic.sampling.search import Landscape, Unsettled
+from bayeslogic.sampling.tuning import CHAINS, PROPOSALS
+from bayeslogic.sampling.weights import log_mean, resample
+
+_SNAPSHOTS = 128
+
+
+class Goal(NamedTuple):
+    precision: float
+    """The standard error of the log integral."""
+    effective: int = 0
+    """The effective number of draws of each coordinate."""
+
+
+class Estimate(NamedTuple):
+    log_integral: float
+    error: float
+    points: np.ndarray
+    """Of shape (draw, chain, coordinate)."""
+    excess: np.ndarray
+    """The log of the posterior over the proposal, at each of ``points``."""
+    effective: np.ndarray
+    """The effective number of draws of each coordinate."""
+    is_consistent: bool
+    """Whether no chain is caught, and the estimates that should agree do."""
+
+
+@dataclass
+class _Run:
+    """What the chains have done under one proposal. Weights are logs, by step and by chain."""
+
+    proposed: list[np.ndarray] = field(default_factory=list)
+    held: list[np.ndarray] = field(default_factory=list)
+    taken: list[np.ndarray] = field(default_factory=list)
+    snapshots: dict[int, np.ndarray] = field(default_factory=dict)
+    stride: int = 2
+
+    @property
+    def sweeps(self) -> int:
+        return len(self.held) // PROPOSALS
+
+    def note(self, points: np.ndarray, most: int) -> None:
+        if len(self.held) % self.stride == 0:
+            self.snapshots[len(self.held) - 1] = points.copy()
+        if len(self.snapshots) > most:
+            self.snapshots, self.stride = dict([*self.snapshots.items()][1::2]), 2 * self.stride
+
+    def estimate(self) -> Estimate:
+        # The first states were among those that the proposal was fitted to.
+        first = len(self.held) // 5
+        proposed, held = np.array(self.proposed), np.array(self.held)
+        log_integral, influence = _bridge(proposed, held[first:])
+        error = float(influence.std(ddof=1) / np.sqrt(CHAINS))
+        steps = [step for step in self.snapshots if step >= first]
+        points = np.array([self.snapshots[step] for step in steps])
+        offsets = points - points[0, 0]
+        effective = CHAINS * offsets.var(axis=(0, 1)) / offsets.mean(axis=0).var(axis=0, ddof=1)
+        is_waiting = ~np.any(self.taken[len(held) // 2 :], axis=0)
+        is_caught = is_waiting & (held[-1] - log_integral > np.log(tuning.UNCOVERED_WEIGHT))
+        gap = np.diff(influence.reshape(2, -1).mean(axis=1))[0]
+        # Importance sampling is unbiased, so it is often too low, but seldom much too high.
+        surplus = log_mean(proposed.ravel()) - log_integral
+        is_consistent = not is_caught.any() and abs(gap) < 8 * error and surplus < 0.02 + 4 * error
+        excess = held[steps] - log_integral
+        return Estimate(log_integral, error, points, excess, np.nan_to_num(effective), is_consistent)
+
+
+def _bridge(proposed: np.ndarray, held: np.ndarray) -> tuple[float, np.ndarray]:
+    """The log integral, and what each chain adds to its error. The chains are independent.
+
+    Weights are capped smoothly, and the chains tell what share of the posterior that leaves.
+    """
+    log_integral = float(np.median(held))
+    for _ in range(50):
+        # A chain gives about one effective draw for every two sweeps.
+        cap = log_integral + np.log(2 * PROPOSALS)
+        above, below = expit(proposed - cap).mean(axis=0), expit(cap - held).mean(axis=0)
+        new = cap + np.log((above.mean() + 1e-300) / (below.mean() + 1e-300))
+        log_integral, change = log_integral + np.clip(new - log_integral, -30, 30), new - log_integral
+        if abs(change) < 1e-3:
+            break
+    return log_integral, np.nan_to_num(above / above.mean() - below / below.mean(), nan=1)
+
+
+class Population:
+    """Half of the chains start from tempered ``particles``, if there are any; half by the modes."""
+
+    def __init__(
+        self,
+        density: Density,
+        landscape: Landscape,
+        particles: np.ndarray,
+        goal: Goal,
+        rng: np.random.Generator,
+    ) -> None:
+        self._landscape, self._goal, self._rng = landscape, goal, rng
+        if not landscape.modes and not len(particles):
+            raise NowhereFinite(landscape.centre)
+        self._proposal = Proposal.first(landscape.modes, particles)
+        points, heights, weights = self._proposed(density, -np.inf)
+        if not np.isfinite(weights).any():
+            raise Unsettled("the density is zero all around its modes in {}", 0)
+        points = points[rng.permutation(resample(weights, CHAINS, rng))]
+        if len(particles):
+            points[: CHAINS // 2] = particles[rng.integers(len(particles), size=CHAINS // 2)]
+        self._walkers, self._archive = Walkers(points, heights[:CHAINS]), points.copy()
+        self._run, self._length, self._spent = _Run(), 1, 0
+        self._density = density
+        self._earlier: Estimate | None = None
+        self.estimate: Estimate | None = None
+
+    def advance(self, density: Density) -> bool:
+        """Run on, and return whether ``estimate`` meets the goal.
+
+        ``density`` may be a better approximation than the last, and then the run starts again.
+        """
+        if density is not self._density:
+            self._density, self._run = density, _Run()
+        walkers = self._walkers
+        walkers.heights = log_density(density.values(walkers.points))
+        while self._run.sweeps < self._length:
+            progress.report("Sampling", self._run.sweeps / self._length)
+            self._sweep(density)
+        self.estimate = new = self._run.estimate()
+        wanted = max(2 * self._goal.effective, tuning.DRAWS_IN_EACH_CHAIN * CHAINS)
+        shortfall = max((new.error / self._goal.precision) ** 2, wanted / new.effective.min())
+        is_sound = new.is_consistent and self._agrees_with_earlier(new)
+        if is_sound and shortfall <= 1:
+            return True
+        self._check_budget(new, shortfall)
+        if is_sound and shortfall < 3:
+            self._length = int(np.ceil(1.15 * shortfall * self._length))
+        else:
+            count = int(np.clip(np.median(new.effective) / CHAINS, 3, max(32, density.size)))
+            rows = np.unique(np.linspace(0, len(new.points) - 1, count).astype(int))
+            points, excess = new.points[rows], new.excess[rows]
+            self._proposal = self._proposal.refitted(density, points, excess, self._rng)
+            self._archive = points.reshape(-1, density.size)
+            self._run, self._length, self._earlier = _Run(), 2 * self._length, new
+        return False
+
+    def _agrees_with_earlier(self, new: Estimate) -> bool:
+        """Each proposal gives an independent estimate."""
+        if (old := self._earlier) is None:
+            return False
+        return abs(new.log_integral - old.log_integral) < 4 * np.hypot(new.error, old.error)
+
+    def _check_budget(self, estimate: Estimate, shortfall: float) -> None:
+        goal = self._goal
+        most = tuning.MOST_SWEEPS * max(1, (0.01 / goal.precision) ** 2, goal.effective / 2000)
+        is_hopeless = self._length >= 64 and shortfall * self._length > 10 * most
+        if is_hopeless or self._spent + self._length > most:
+            reason = "the chains do not mix, least of all in {}"
+            raise Unsettled(reason, int(estimate.effective.argmin()))
+
+    def _sweep(self, density: Density) -> None:
+        walkers, landscape, rng, run = self._walkers, self._landscape, self._rng, self._run
+        walkers.hamiltonian(density.gradients, self._proposal.metrics, rng)
+        for _ in range(min(1 + density.size // 4, PROPOSALS)):
+            walkers.redraw(density.values, landscape.prior, rng)
+        walkers.differential(density.values, self._archive, density.bounded, rng)
+        if landscape.swaps:
+            walkers.relabel(density.values, landscape.swaps, rng)
+        held = walkers.heights - self._proposal.log_density(walkers.points)
+        batch = self._proposed(density, max(walkers.heights.max(), -1e300))
+        for points, heights, weights in zip(*(np.split(a, PROPOSALS) for a in batch), strict=True):
+            taken = -rng.exponential(size=CHAINS) < weights - held
+            walkers.points[taken], walkers.heights[taken] = points[taken], heights[taken]
+            held = np.where(taken, weights, held)
+            run.proposed.append(weights)
+            run.held.append(held)
+            run.taken.append(taken)
+            run.note(walkers.points, max(_SNAPSHOTS, 8 * self._goal.effective // CHAINS))
+        self._spent += 1
+
+    def _proposed(self, density: Density, record: float) -> tuple[np.ndarray, ...]:
+        """Draws of the proposal, their log densities, and their log weights."""
+        points = self._proposal.draw(PROPOSALS * CHAINS, self._rng)
+        heights, reference = log_density(density.values(points)), self._proposal.log_density(points)
+        suspects = heights > max(record, np.sort(heights)[-32])
+        suspects[np.argpartition(reference - heights, 4)[:4]] = True
+        heights = without_noise(density.values, points, heights, suspects)
+        return points, heights, heights - reference

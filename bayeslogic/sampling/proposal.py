@@ -1,0 +1,98 @@
+"""The distribution from which the chains get independent proposals, and which they teach."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayeslogic.sampling import tuning
+from bayeslogic.sampling.density import Density
+from bayeslogic.sampling.marginals import Copula
+from bayeslogic.sampling.mixture import Mixture
+from bayeslogic.sampling.modes import Mode, laplace_mixture, leading
+from bayeslogic.sampling.weights import log_sum, resample
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A mixture of up to three parts: one that is fitted, the modes' own, and a copula."""
+
+    fitted: Mixture
+    modes: Mixture | None
+    copula: Copula | None
+    shares: np.ndarray
+
+    @classmethod
+    def first(cls, modes: list[Mode], particles: np.ndarray) -> "Proposal":
+        """Laplace's approximations, and one component around any tempered particles."""
+        modes = leading(modes)
+        parts = [(0.3, Mixture.around(particles))] if len(particles) else []
+        if not modes:
+            return cls(parts[0][1], None, None, np.ones(1))
+        parts.append((1.0, laplace_mixture(modes[: tuning.MOST_COMPONENTS // 2])))
+        return cls(Mixture.of(*parts), laplace_mixture(modes).flattened(0.75), None, np.full(2, 0.5))
+
+    @cached_property
+    def _parts(self) -> list[Mixture | Copula]:
+        # Small components cover the tails, where too much costs less than too little.
+        parts = self.fitted.flattened(0.75), self.modes, self.copula
+        return [part for part in parts if part is not None]
+
+    @cached_property
+    def metrics(self) -> Mixture:
+        """The components that have a covariance."""
+        pairs = zip(self.shares, self._parts, strict=True)
+        return Mixture.of(*((share, part) for share, part in pairs if isinstance(part, Mixture)))
+
+    def draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        pairs = zip(self._parts, rng.multinomial(n, self.shares), strict=True)
+        return np.vstack([part.draw(count, rng) for part, count in pairs])[rng.permutation(n)]
+
+    def log_density(self, points: np.ndarray) -> np.ndarray:
+        return log_sum(self._log_parts(points) + np.log(self.shares))
+
+    def _log_parts(self, points: np.ndarray) -> np.ndarray:
+        return np.transpose([part.log_density(points) for part in self._parts])
+
+    def refitted(
+        self, density: Density, points: np.ndarray, excess: np.ndarray, rng: np.random.Generator
+    ) -> "Proposal":
+        """To the chains' ``points``, of shape (draw, chain, coordinate).
+
+        ``excess`` is the log of the posterior over this proposal at each.
+        """
+        d = points.shape[2]
+        # Held-out chains judge the parts, since the more flexible would win on its own points.
+        training, held_out = (each.reshape(-1, d) for each in np.split(points, [-32], axis=1))
+        start = self._seeded(density, points.reshape(-1, d), excess.ravel(), rng)
+        fitted = start.refitted(np.vstack([training, start.means[len(self.fitted.weights) :]]), 4)
+        count = len(self._parts) + (self.copula is None)
+        new = Proposal(fitted, self.modes, Copula.around(training), np.full(count, 1 / count))
+        logs, shares = new._log_parts(held_out), new.shares
+        for _ in range(12):
+            terms = logs + np.log(shares)
+            shares = np.exp(terms - log_sum(terms)[:, None]).mean(axis=0) + 1e-9
+        shares = np.maximum(shares, tuning.LEAST_SHARE)
+        return Proposal(new.fitted, new.modes, new.copula, shares / shares.sum())
+
+    def _seeded(
+        self, density: Density, points: np.ndarray, excess: np.ndarray, rng: np.random.Generator
+    ) -> Mixture:
+        """The fitted part, with new components where the proposal falls short."""
+        fitted, d = self.fitted.heaviest(tuning.MOST_COMPONENTS - 8), points.shape[1]
+        room = len(points) / (4 * d + d * d / 3) - len(fitted.weights)
+        limit = np.log(tuning.UNCOVERED_WEIGHT)
+        if count := int(np.clip(room, 0, 4)):
+            fitted = fitted.seeded(points[np.unique(resample(excess.clip(max=limit), count, rng))])
+        # Far from every component, only the density itself can give the shape.
+        rows = np.argsort(-excess)[: np.sum(excess > limit)]
+        for _ in range(4):
+            if not len(rows):
+                break
+            nearest = fitted.roots[fitted.log_shares(points[rows[:1]]).argmax()]
+            if local := Mode.at(density, points[rows[0]], nearest / 10):
+                fitted = Mixture.of((len(fitted.weights), fitted), (1, laplace_mixture([local])))
+                rows = rows[local.distances(points[rows]) > 2 + 1.5 * np.sqrt(d)]
+            else:
+                rows = rows[1:]
+        return fitted

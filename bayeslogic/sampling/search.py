@@ -1,0 +1,161 @@
+"""Find a density's modes: by local optimisation from many starts, by scans, and by symmetry."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bayeslogic import progress
+from bayeslogic.sampling import tuning
+from bayeslogic.sampling.density import Density, log_density
+from bayeslogic.sampling.marginals import Marginals
+from bayeslogic.sampling.modes import Mode, leading, lowest_that_matters, merged
+from bayeslogic.sampling.moves import wrapped_step
+from bayeslogic.sampling.optimiser import maximise
+from bayeslogic.sampling.scans import has_broad_component, scan
+from bayeslogic.sampling.starts import PriorDraws
+from bayeslogic.sampling.symmetry import swaps_of, with_images
+from bayeslogic.sampling.weights import shares
+
+
+class Unsettled(Exception):
+    """A sampler's refusal. ``reason`` has a place for the name of the coordinate at fault."""
+
+    def __init__(self, reason: str, coordinate: int) -> None:
+        self.reason, self.coordinate = reason, coordinate
+
+
+@dataclass(frozen=True)
+class Landscape:
+    """What the search has learnt of a density."""
+
+    modes: list[Mode]
+    """Heaviest first. A funnel may have none."""
+    prior: Marginals
+    centre: np.ndarray
+    scale: np.ndarray
+    """The prior's median and its width, in each coordinate."""
+    has_boundary: bool
+    """Whether the density is zero on part of the prior."""
+    swaps: list[np.ndarray]
+    has_broad_component: bool = False
+
+    @property
+    def is_unimodal(self) -> bool:
+        return len(leading(self.modes)) == 1 and not self.has_broad_component
+
+    def with_maxima(self, density: Density, maxima: np.ndarray) -> "Landscape":
+        modes = merged(density, self.modes, maxima, self.scale)
+        if modes and self.swaps:
+            modes = with_images(modes, self.swaps)
+        return replace(self, modes=modes)
+
+
+class Search:
+    """It begins with one optimisation from each of ``starts`` prior draws."""
+
+    def __init__(self, density: Density, rng: np.random.Generator, starts: int) -> None:
+        progress.report("Searching for modes")
+        self._density, self._rng = density, rng
+        count = np.clip(tuning.PRIOR_NUMBERS // density.size, 256, 170 * max(starts, 2))
+        self._draws = draws = PriorDraws.of(density, int(count), rng)
+        lower, centre, upper = np.quantile(draws.every[:512], [0.25, 0.5, 0.75], axis=0)
+        scale = np.where(upper > lower, (upper - lower) / 1.35, 1.0)
+        self.found = Landscape([], Marginals(draws.every), centre, scale, draws.has_boundary, [])
+        self._ends: dict[bytes, float] = {}
+        self._rugged = np.zeros(density.size, int)
+        for _ in range(2):
+            self._optimise(draws.starts(starts // 2, self.found.modes, rng), scale)
+
+    def completed(self) -> Landscape:
+        """Spend as much more effort as the density turns out to need."""
+        if not self.found.modes:
+            return self.found
+        probes = np.vstack([self.found.modes[0].point, self._draws.random(4, self._rng)])
+        self.found = replace(self.found, swaps=swaps_of(self._density, probes))
+        self._add(probes[:0])
+        self._ascend(self.found.modes[0])
+        if self._rugged.max() > tuning.RUGGED_MAXIMA:
+            self._replicate()
+        else:
+            self._restart()
+        self._ascend(self.found.modes[0])
+        self._optimise(self._across_the_ends(), self.found.scale / 10)
+        ends = self._draws.random(16, self._rng)
+        is_broad = has_broad_component(self._density, self.found.modes[0], ends)
+        return replace(self.found, has_broad_component=is_broad)
+
+    def _restart(self) -> None:
+        """Modes that were reached once stand for those not yet reached (Good and Turing)."""
+        count, batch = 0, tuning.FIRST_STARTS // 2
+        # An optimisation takes about as many steps as there are coordinates, each of their square.
+        while count < min(tuning.MOST_STARTS, 2e7 / self._density.size**3):
+            modes = self.found.modes
+            masses = shares(np.array([mode.log_mass for mode in modes]))
+            if len(modes) == 1 or masses @ [m.hits == 1 for m in modes] <= tuning.UNSEEN_SHARE:
+                return
+            starts = self._draws.starts(max(batch, count // 2), modes, self._rng)
+            self._optimise(starts, self.found.scale)
+            count += len(starts)
+
+    def _replicate(self) -> None:
+        """Ascend from independent starts, until enough of them end at the best mode."""
+        ends: list[float] = []
+        while True:
+            wanted = tuning.AGREEING_SEARCHES * np.sum(self._rugged > tuning.RUGGED_MAXIMA)
+            best = max(mode.log_density for mode in self.found.modes)
+            if np.sum(np.array(ends) > best - tuning.SAME_FIT_NATS) >= wanted:
+                return
+            if len(ends) >= 8 * wanted:
+                reason = "independent searches over the many modes of {} do not agree"
+                raise Unsettled(reason, int(self._rugged.argmax()))
+            mode = self._best_of(self._draws.random(2, self._rng), self.found.scale)
+            ends.append(self._ascend(mode) if mode else -np.inf)
+
+    def _ascend(self, mode: Mode) -> float:
+        """Go on to the best mode that scans lead to, while it is better. Returns its height."""
+        # Interchangeable modes have the same height, and lead to the same places.
+        key = np.round(mode.log_density, 2).tobytes()
+        if key not in self._ends:
+            found = scan(self._density, mode, self.found.prior, self.found.scale)
+            if found.unresolved.max() > 0.02:
+                reason = "the density varies with {} on too fine a scale for so wide a prior"
+                raise Unsettled(reason, int(found.unresolved.argmax()))
+            self._rugged = np.maximum(self._rugged, found.maxima)
+            # Short first steps, so as to stay on a narrow hill.
+            best = self._best_of(found.starts, np.minimum(3 * mode.widths, self.found.scale))
+            is_better = best and best.log_density > mode.log_density + 0.1
+            self._ends[key] = self._ascend(best) if best and is_better else mode.log_density
+        return self._ends[key]
+
+    def _best_of(self, starts: np.ndarray, scale: np.ndarray) -> Mode | None:
+        maxima, heights = self._optimise(starts, scale)
+        if not len(maxima):
+            return None
+        return Mode.at(self._density, maxima[heights.argmax()], np.diag(self.found.scale / 30))
+
+    def _across_the_ends(self) -> np.ndarray:
+        """Where the leading modes would go on, if each interval were a circle."""
+        starts = [np.empty((0, self._density.size))]
+        for mode in leading(self.found.modes)[: 4 * self._density.bounded.any()]:
+            steps = self._rng.standard_normal((64, len(mode.point))) @ mode.root.T
+            origins = np.tile(mode.point, (len(steps), 1))
+            steps *= self._rng.uniform(1, 3, (len(steps), 1))
+            points, _, has_wrapped = wrapped_step(self._density.bounded, origins, origins, steps)
+            heights = log_density(self._density.gradients(points := points[has_wrapped]))
+            best = np.argsort(-heights)[:3]
+            floor = lowest_that_matters([mode], heights[:0], len(mode.point))
+            starts.append(points[best[heights[best] > floor]])
+        return np.vstack(starts)
+
+    def _optimise(self, starts: np.ndarray, scale: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Only optimisations that begin well are finished."""
+        progress.report("Searching for modes")
+        points, heights = maximise(self._density.gradients, starts, scale, steps=60)
+        floor = lowest_that_matters(self.found.modes, heights, self._density.size)
+        is_kept = (heights >= floor) | (heights == heights.max(initial=-np.inf))
+        maxima, heights = maximise(self._density.gradients, points[is_kept], scale)
+        self._add(maxima)
+        return maxima, heights
+
+    def _add(self, maxima: np.ndarray) -> None:
+        self.found = self.found.with_maxima(self._density, maxima)

@@ -1,0 +1,62 @@
+"""The constants that trade the samplers' speed against their reach, each with its reason."""
+
+NOISE_NATS = 0.5
+"""A point whose log density has larger rounding errors counts for nothing."""
+NEGLIGIBLE_NATS = 11.0
+"""A mode this far below the heaviest does not matter, even if Laplace errs a hundredfold."""
+
+# The search.
+MOST_DIMENSIONS = 1000
+"""Beyond this, dense matrices cost more than they give, and there is no global search."""
+PRIOR_NUMBERS = 80_000
+"""Draws times coordinates. Prior draws show less and less of a posterior as coordinates grow."""
+FIRST_STARTS, MOST_STARTS = 24, 768
+"""Local optimisations. With the first, a basin of a fifth of the prior is missed once in 200."""
+UNSEEN_SHARE = 0.003
+"""The mass of the modes not yet found, by Good and Turing's estimate, at which to stop."""
+MOST_MODES = 800
+"""Six interchangeable components make 720. Each mode slows every draw of the proposal."""
+SCAN_POINTS, SCAN_REACH = 32, 4.2
+"""A scan's first grid, in normal scores of the prior: it leaves out 3e-5 of it."""
+FINEST_SHARE = 2.0**-22
+"""Of a coordinate's prior, below which a scan divides no further. It resolves a million modes."""
+RUGGED_MAXIMA = 32
+"""A coordinate with more maxima than this has more than the first optimisations can visit."""
+AGREEING_SEARCHES = 3
+"""For each rugged coordinate. A search may go wrong on each, at even odds at the worst."""
+SAME_FIT_NATS = 2.0
+"""Two searches agree if the log densities of their best modes differ by less."""
+
+# Hamiltonian Monte Carlo.
+ACCEPTANCE = 0.7
+"""Near the optimum for many dimensions (Beskos et al. 2013)."""
+TRAJECTORY, MOST_LEAPFROGS = 1.4, 16
+"""A quarter of a Gaussian's period gives an independent draw."""
+
+# Tempering.
+PARTICLES = 128
+"""They only find regions and do not weigh them. One with 3% of the mass is then seldom missed."""
+SURVIVING_SHARE = 0.4
+"""The effective share of the particles after each step in temperature."""
+
+# The population.
+CHAINS = 256
+"""Enough for their scatter to give the error to 5%, and for a batch to outweigh its overhead."""
+PROPOSALS = 8
+"""Independent ones for each Hamiltonian move, which costs about as much as they do."""
+DRAWS_IN_EACH_CHAIN = 4
+"""Effective ones. With fewer, a chain has not forgotten where it started."""
+UNCOVERED_WEIGHT = 100.0
+"""In units of the mean weight. A chain above it waits as many proposals for its next move."""
+MOST_COMPONENTS = 48
+"""Of the fitted mixture. More would cost more to evaluate than most models do."""
+LEAST_SHARE = 0.04
+"""Of each part of the proposal. It bounds the loss if that part is the only one that is right."""
+MOST_SWEEPS = 1200
+"""At the default precision: ten million evaluations, after which the answer is a refusal."""
+
+# NUTS.
+NUTS_CHAINS, MOST_R_HAT = 4, 1.01
+"""As Vehtari et al. (2021) advise."""
+NUTS_ACCEPTANCES = (0.8, 0.92, 0.98, 0.995)
+"""Each is tried if the one before it diverges."""
