@@ -98,17 +98,20 @@ class Compressed:
         used, truth = (each.gradients(points)[:, 1] for each in (self.working, self.reference))
         return _difference(used, truth)
 
-    def sharpen(self, points: np.ndarray) -> bool:
+    def refine(self, points: np.ndarray) -> bool:
+        """Make the working rule accurate at ``points``. Returns whether that changed it."""
+        if not self.compressions or not len(points):
+            return False
         probes = points[np.unique(np.linspace(0, len(points) - 1, _MOST_PROBES).astype(int))]
         for rounds in range(40):
             before, errors = self.working, self.errors(probes)
             wrong = probes[np.argsort(-errors)[: np.sum(errors > _WORKING_TOLERANCE)]]
-            if not len(wrong) or (self.working is before and not self._refine(wrong)):
+            if not len(wrong) or (self.working is before and not self._split(wrong)):
                 return rounds > 0
         raise ConvergenceError("the compressed data did not converge; pass compress=False")
 
-    def sharpen_around(self, draws: np.ndarray) -> bool:
-        changed, others = self.sharpen(draws[:_MOST_PROBES]), draws[_MOST_PROBES:][:_MOST_CHECKED]
+    def refine_around(self, draws: np.ndarray) -> bool:
+        changed, others = self.refine(draws[:_MOST_PROBES]), draws[_MOST_PROBES:][:_MOST_CHECKED]
         if not len(others) or not (is_wrong := self.errors(others) > TOLERANCE).any():
             return changed
         # Draws that still fail have narrow peaks, and the next such may lie anywhere that any do.
@@ -119,10 +122,10 @@ class Compressed:
             self._resolve(
                 name, lower, upper, np.maximum(longest, (upper - lower) / _MOST_PANELS_ACROSS)
             )
-        self.sharpen(others[is_wrong])
+        self.refine(others[is_wrong])
         return True
 
-    def sharpen_everywhere(self) -> None:
+    def refine_everywhere(self) -> None:
         for each in self.compressions.values():
             each.refine_everywhere()
         self._outdate()
@@ -131,7 +134,7 @@ class Compressed:
         if self.compressions[name].resolve(*intervals):
             self._outdate()
 
-    def _refine(self, worst_first: np.ndarray) -> bool:
+    def _split(self, worst_first: np.ndarray) -> bool:
         def logs_with(name: str, input_values: InputValues, length: int) -> np.ndarray:
             some = worst_first[: max(_PROBED_NUMBERS // length, 4)]
             return self.exact.with_data(input_values).auxiliary(name, some)

@@ -73,7 +73,7 @@ class Continuous:
         # NUTS needs no kernel but that of the gradient, and a check should compile nothing.
         kernels = [density.gradients, *([density.values] if run.method != "nuts" else [])]
         reference = Reference(run.target.blueprint, density.data)
-        prior = density.draw_prior(fidelity.PRIOR_PROBES, np.random.default_rng(0))[0]
+        prior = density.draw_prior(fidelity.PRIOR_PROBES, np.random.default_rng(0))
         heights = added(kernels[-1](draws)[:, :2])
         points = np.vstack([draws[fidelity.probes(draws, heights)], prior])
         _check_kernels(reference, density, kernels, points)

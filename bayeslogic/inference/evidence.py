@@ -1,20 +1,13 @@
 """How well does the model explain the data?"""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 import pymc as pm
 
 from bayeslogic import progress
-from bayeslogic.engines.importance import Weighted
-from bayeslogic.engines.regions import Regions
-from bayeslogic.errors import ConvergenceError, ModelError
-from bayeslogic.inference import by_quadrature
-from bayeslogic.inference.continuous import Continuous
-from bayeslogic.inference.exact import eliminate
-from bayeslogic.inference.infer import REMEDIES
-from bayeslogic.inference.integration import Integral, integrate
+from bayeslogic.errors import ConvergenceError
+from bayeslogic.inference.dispatch import REMEDIES, solve
 from bayeslogic.inference.learning import before_new_data, joined
 from bayeslogic.inference.options import check_between, check_method, chosen_seed
 from bayeslogic.inference.solution import Solution
@@ -27,8 +20,8 @@ from bayeslogic.model.wording import Wording
 from bayeslogic.results.evidence import Evidence
 from bayeslogic.results.posterior import Posterior
 from bayeslogic.results.spectra import GoodnessOfEach
+from bayeslogic.sampling.population import Goal
 from bayeslogic.spectrum.prediction import predictions
-from bayeslogic.spectrum.spectrum import spectra_of
 from bayeslogic.threads import serial_blas
 
 METHODS = ("auto", "exact", "quadrature", "importance", "bridge")
@@ -112,65 +105,34 @@ def evidence_of(
         if not blueprint.observed and not blueprint.likelihoods:
             return Evidence(0.0, 0.0, "exact", seed=seed, priors=words, max_log_likelihood=0.0)
         try:
-            total = _integral(part, "auto", precision / 2, compress, rng) if part else None
-            spare = math.sqrt(precision**2 - (total.error**2 if total else 0))
-            joint = _integral(blueprint, method, spare, compress, rng)
-        except ConvergenceError as error:
-            raise _refusal(error, seed) from None
-    best = joint.max_log_likelihood
+            total, error = 0.0, 0.0
+            if part:
+                prior = solve(part, "auto", Goal(precision / 2), compress, int(rng.integers(2**63)))
+                total, error = prior.log_integral or 0.0, prior.error
+            spare = Goal(math.sqrt(precision**2 - error**2))
+            joint = solve(blueprint, method, spare, compress, int(rng.integers(2**63)))
+        except ConvergenceError as failure:
+            raise _refusal(failure, seed) from None
+    assert joint.log_integral is not None
+    draws, best = joint.belief.draws(), joint.max_log_likelihood
     if best is None:
-        best = best_log_likelihood(Missing(declared).blueprint, joint.draws)
+        best = best_log_likelihood(Missing(declared).blueprint, draws)
     return Evidence(
-        joint.log_value - (total.log_value if total else 0),
-        math.hypot(joint.error, total.error if total else 0),
+        joint.log_integral - total,
+        math.hypot(joint.error, error),
         joint.method,
         seed=seed,
-        checks=joint.checks,
+        checks=dict(joint.checks),
         priors=words,
         max_log_likelihood=best,
         compression_error=joint.compression_error,
-        goodness=GoodnessOfEach(predictions(own, joint.draws) if own else {}),
+        goodness=GoodnessOfEach(predictions(own, draws) if own else {}),
     )
 
 
 def _refusal(error: ConvergenceError, seed: int) -> ConvergenceError:
     last, partial = error.partial, None
-    if isinstance(last, Weighted | Regions):
+    if isinstance(last, Solution) and last.log_integral is not None:
         partial = Evidence(last.log_integral, last.error, "unchecked", seed=seed)
     reason = str(error).rstrip(".")
     return ConvergenceError(f"No evidence can be vouched for: {reason}. {REMEDIES}", partial)
-
-
-def _integral(
-    blueprint: Blueprint, method: str, precision: float, compress: bool, rng: np.random.Generator
-) -> Integral:
-    seed = int(rng.integers(2**63))
-    is_discrete = len(blueprint.discrete) == len(blueprint.free)
-    if is_discrete and method not in ("auto", "exact"):
-        raise ModelError(f"The method {method!r} needs a continuous unknown. Use method='auto'.")
-    if is_discrete or method == "exact":
-        return _from_solution(eliminate(blueprint, seed))
-    blueprint = Missing(blueprint).blueprint
-    if method == "quadrature":
-        return _from_solution(by_quadrature.integrate(blueprint, seed, precision))
-    if method == "auto" and (solution := by_quadrature.attempt(blueprint, seed, precision)):
-        return _from_solution(solution)
-    continuous = Continuous(blueprint, compress)
-    found = continuous.run(lambda target: integrate(target, method, precision, rng))
-    if not spectra_of(blueprint):
-        return found.integral
-    is_restated = blueprint.discrete or blueprint.model is None
-    density = found.target.density
-    draws = continuous.values(found, rng) if is_restated else density.unknowns(found.flat)
-    return replace(found.integral, draws={name: each[None] for name, each in draws.items()})
-
-
-def _from_solution(solution: Solution) -> Integral:
-    assert solution.log_integral is not None
-    return Integral(
-        solution.log_integral,
-        solution.error,
-        solution.method,
-        dict(solution.checks),
-        draws=solution.belief.draws(),
-    )

@@ -1,98 +1,127 @@
-"""The global stage that ``infer`` and ``evidence`` share: modes first, in each parametrisation."""
+"""Find a model's modes: on a histogram of any long spectra, and then on the compressed data."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from bayeslogic.engines.modes import NowhereFinite, Survey
-from bayeslogic.engines.search import MOST_CLIMBS, MOST_DIMENSIONS, search, with_starts
-from bayeslogic.engines.target import NOISE_NATS, rounding_errors
-from bayeslogic.errors import ConvergenceError
-from bayeslogic.inference.compressed import TOLERANCE
-from bayeslogic.inference.leads import leads
+from bayeslogic.inference.peak_starts import peak_starts
 from bayeslogic.inference.target import Target
+from bayeslogic.sampling.density import log_density
+from bayeslogic.sampling.modes import leading
+from bayeslogic.sampling.optimiser import maximise
+from bayeslogic.sampling.search import Landscape, Search
+from bayeslogic.sampling.tuning import FIRST_STARTS, MOST_DIMENSIONS, NEGLIGIBLE_NATS
 
-_CLEAR_LEAD_NATS = 12.0
 _WELL_MEASURED = 20.0
 """The squared signal-to-noise ratio of an effect above which it is better left centred."""
 
 
-def explore[T](
-    target: Target,
-    engine: Callable[[Target, Survey], T],
-    rng: np.random.Generator,
-    draws: int,
-) -> T:
-    """The result of ``engine`` in the first parametrisation in which it passes its checks."""
-    failures = []
-    try:
-        for variant in _parametrisations(target, rng):
-            try:
-                # Far out in an improper posterior, overflows are routine; the checks decide.
-                with np.errstate(all="ignore"):
-                    return engine(*_surveyed(variant, rng, draws))
-            except ConvergenceError as failure:
-                failures.append(failure)
-            except np.linalg.LinAlgError:
-                reason = "the posterior is flat in some direction, to the limit of the arithmetic"
-                failures.append(ConvergenceError(reason))
-    except NowhereFinite as nowhere:
-        target.density.refuse(nowhere.point)
-    raise failures[0]
-
-
-def _surveyed(target: Target, rng: np.random.Generator, draws: int) -> tuple[Target, Survey]:
-    survey = search(target, rng, draws, 24 if target.is_quick else MOST_CLIMBS)
-    if len(starts := leads(target, survey)):
-        survey = with_starts(target, survey, starts)
-    is_clear = len(survey.leading(_CLEAR_LEAD_NATS)) == 1 and survey.is_complete
-    if is_clear or not target.is_quick:
-        return target, survey
-    thorough = target.thorough()
-    again = search(thorough, rng, min(draws, 4096), most_climbs=96)
-    known = np.array([mode.point for mode in survey.modes[: 8 + len(starts)]])
-    return thorough, with_starts(thorough, again, known)
-
-
-def _parametrisations(target: Target, rng: np.random.Generator) -> Iterator[Target]:
+def parametrisations(target: Target, rng: np.random.Generator) -> Iterator[Target]:
+    """The same posterior with its funnels centred or not, the most promising first."""
     funnels = target.density.funnels
-    if not funnels.any() or target.size > MOST_DIMENSIONS:
-        yield target
-        if funnels.any():
-            yield target.centred(funnels)
-        return
-    mode = search(target, rng, draws=512, most_climbs=1).modes[0]
-    # The joint mode overstates the scale and understates the effects, but not their product.
-    signal = mode.precisions.copy()
-    for where in target.density.slices.values():
-        signal[where] *= np.mean(mode.point[where] ** 2)
-    likely = funnels & (signal > _WELL_MEASURED)
+    likely = funnels & False
+    if funnels.any() and target.size <= MOST_DIMENSIONS:
+        for mode in Search(target.binned, rng, FIRST_STARTS // 4).found.modes[:1]:
+            # The joint mode overstates the scale and understates the effects; not their product.
+            signal = mode.precisions.copy()
+            for where in target.density.slices.values():
+                signal[where] *= np.mean(mode.point[where] ** 2)
+            likely = funnels & (signal > _WELL_MEASURED)
     for mask in {each.tobytes(): each for each in (likely, funnels & False, funnels)}.values():
         yield target.centred(mask) if mask.any() else target
 
 
-def compression_checked[T](
-    target: Target, engine: Callable[[], T], probes: Callable[[T], np.ndarray]
-) -> tuple[T, float | None]:
-    """Run ``engine`` until the compressed data hold at its own draws; also the error there."""
-    for attempt in range(6):
-        result = engine()
-        points = probes(result)
-        _check_digits(target, points)
-        error = float(target.compressed.errors(points).max())
-        if error <= TOLERANCE:
-            return result, error if target.may_compress else None
-        target.sharpen(points)
-        if attempt:
-            target.compressed.sharpen_everywhere()
-    raise ConvergenceError(f"compressing the data erred by {error:.2g} nats; pass compress=False")
+def first_look(target: Target, rng: np.random.Generator) -> Landscape:
+    """After a few optimisations, and no further search."""
+    return _polished(target, Search(target.binned, rng, FIRST_STARTS // 2).found)
 
 
-def _check_digits(target: Target, points: np.ndarray) -> None:
-    """Refuse a posterior that reaches the noise, beyond which the engines count nothing."""
-    errors = np.sort(rounding_errors(target.gradients, points))
-    if errors[-2] > NOISE_NATS / 10:
-        raise ConvergenceError(
-            f"the log density has rounding errors of {errors[-2]:.2g} within the posterior. Keep "
-            "unknowns away from extreme values, and take large offsets out of the data"
-        )
+def explore(target: Target, rng: np.random.Generator) -> tuple[Target, Landscape]:
+    """The whole search, and the target to sample: one with finer data if no mode stands out."""
+    if target.size > MOST_DIMENSIONS:
+        return target, Search(target.binned, rng, 0).with_one_point()
+    search, known = Search(target.binned, rng, FIRST_STARTS, target.approach), []
+    if not target.is_coarse or len(leading(search.found.modes)) == 1:
+        landscape = _with_peaks_moved(target, _polished(target, search.completed()))
+        if landscape.is_unimodal or not target.is_coarse:
+            return target, landscape
+        known = leading(landscape.modes)
+    target = target.finer()
+    search = Search(target.binned, rng, FIRST_STARTS, target.approach)
+    landscape = _polished(target, search.completed())
+    landscape = with_starts(target, landscape, [mode.point for mode in known])
+    return target, _with_peaks_moved(target, landscape)
+
+
+def with_starts(target: Target, landscape: Landscape, starts: list[np.ndarray]) -> Landscape:
+    """With the modes above some more points, where those are new."""
+    if not starts or not landscape.modes:
+        return landscape
+    # Short first steps, so as to stay on a narrow hill.
+    scale = np.minimum(landscape.modes[0].widths, landscape.scale / 10)
+    maxima = _maximised(target, np.array(starts), scale)
+    return landscape.with_maxima(target.density, maxima)
+
+
+def _with_peaks_moved(target: Target, landscape: Landscape) -> Landscape:
+    if not landscape.modes:
+        return landscape
+    return with_starts(target, landscape, list(peak_starts(target, landscape)))
+
+
+def _polished(target: Target, landscape: Landscape) -> Landscape:
+    """The histogram's modes, moved to those of the data."""
+    if not target.histograms or not (modes := landscape.modes):
+        return landscape
+    # A histogram may misjudge a few strong modes by far more than it does the many weak.
+    count = max(len(leading(modes)), len(leading(modes, 4 * NEGLIGIBLE_NATS)[:4]))
+    starts = np.array([mode.point for mode in modes[:count]])
+    target.compressed.refine(np.vstack([modes[0].outline(3), starts]))
+    maxima = _maximised(target, starts, landscape.scale)
+    return replace(landscape, modes=[]).with_maxima(target.density, maxima)
+
+
+def _maximised(target: Target, starts: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """Optimise and refine the compression in turn, until it holds at the maxima."""
+
+    def heights(at: np.ndarray) -> np.ndarray:
+        excess = target.compressed.excess(at)
+        return log_density(target.density.gradients(at)) - np.maximum(excess, 0)
+
+    starts, points, moving = starts.copy(), starts.copy(), np.arange(len(starts))
+    for _ in range(6):
+        begun = starts[moving]
+        ends, before = maximise(target.density.gradients, begun, scale)[0], heights(begun)
+        # A coarse rule has spurious maxima at its own nodes, so step only part of the way to one.
+        is_false = heights(ends) < before - 1
+        ends[is_false] = (0.85 * begun + 0.15 * ends)[is_false]
+        is_stuck = is_false & (heights(ends) < before)
+        points[moving] = np.where(is_stuck[:, None], begun, ends)
+        starts[moving[is_false]] = points[moving[is_false]]
+        has_changed = target.compressed.refine(points)
+        if not len(moving := moving[~is_stuck & (is_false | has_changed)]):
+            break
+    return points
+
+
+def best_fit(target: Target, landscape: Landscape) -> tuple[np.ndarray, float]:
+    """The point of highest likelihood uphill of the modes, and its log likelihood."""
+    from scipy.optimize import minimize
+
+    modes, values = leading(landscape.modes), target.density.values
+    likelihoods = values(np.array([mode.point for mode in modes]))[:, 1]
+    mode, start = modes[likelihoods.argmax()], likelihoods.max()
+    steps = 1e-4 * np.vstack([np.zeros(target.size), np.eye(target.size)])
+
+    def loss(z: np.ndarray) -> tuple[float, np.ndarray]:
+        rows = values(mode.point + (z + steps) @ mode.root.T)
+        if not np.isfinite(rows[:, :2]).all():
+            return 1e10, np.zeros(len(z))
+        return start - rows[0, 1], (rows[0, 1] - rows[1:, 1]) / 1e-4
+
+    options = {"maxfun": 60, "gtol": 0.002}
+    found = minimize(loss, np.zeros(target.size), jac=True, method="L-BFGS-B", options=options)
+    point = (mode.point + mode.root @ found.x)[None]
+    reached = target.compressed.reference.values(point)[0, 1]
+    return (point[0], float(reached)) if reached > start else (mode.point, float(start))

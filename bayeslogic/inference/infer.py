@@ -6,31 +6,22 @@ import numpy as np
 import pymc as pm
 
 from bayeslogic import progress
-from bayeslogic.beliefs.draws import Draws
-from bayeslogic.errors import ConvergenceError, ModelError, TooLargeError
-from bayeslogic.inference import by_quadrature
-from bayeslogic.inference.continuous import Continuous
-from bayeslogic.inference.exact import eliminate
-from bayeslogic.inference.fidelity import Disagreement
+from bayeslogic.errors import ConvergenceError
+from bayeslogic.inference.dispatch import REMEDIES, solve
 from bayeslogic.inference.learning import joined
 from bayeslogic.inference.options import check_between, check_method, chosen_seed
-from bayeslogic.inference.sampling import Sample, sample
 from bayeslogic.inference.solution import Solution
 from bayeslogic.inference.source import ModelSource, wrap
-from bayeslogic.inference.stepping import step_through
 from bayeslogic.model.admission import admitted
-from bayeslogic.model.atoms import shown
 from bayeslogic.model.blueprint import Blueprint
-from bayeslogic.model.missing import Missing, missing_parts
 from bayeslogic.results.posterior import Posterior
+from bayeslogic.sampling.population import Goal
 from bayeslogic.threads import serial_blas
 
 METHODS = ("auto", "exact", "quadrature", "nuts", "importance")
 EFFECTIVE_DRAWS = 2000
-REMEDIES = (
-    "Check that every unknown is pinned down by the data or by a proper prior, and that no two "
-    "play the same part; order or separate interchangeable components; narrow vague priors."
-)
+_PRECISION = 0.02
+"""Of the integral, which a posterior needs only as a check that its regions are weighed."""
 
 
 def infer(
@@ -94,7 +85,9 @@ def posterior(
     source = ModelSource(blueprint, own or blueprint, earlier, _draws)
     with progress.shown(), serial_blas():
         try:
-            solution = _solve(admitted(blueprint), seed, method, effective, compress)
+            solution = solve(
+                admitted(blueprint), method, Goal(_PRECISION, effective), compress, seed
+            )
             return wrap(solution, source, seed)
         except ConvergenceError as error:
             partial = (
@@ -108,51 +101,3 @@ def posterior(
 
 def _draws(blueprint: Blueprint) -> Mapping[str, np.ndarray]:
     return posterior(blueprint, seed=0).belief.draws()
-
-
-def _solve(
-    blueprint: Blueprint, seed: int, method: str, effective: int, compress: bool
-) -> Solution:
-    rng = np.random.default_rng(seed)
-    is_discrete = len(blueprint.discrete) == len(blueprint.free)
-    if method == "exact":
-        return eliminate(blueprint, seed)
-    if is_discrete and method != "auto":
-        raise ModelError(f"The method {method!r} needs a continuous unknown. Use method='auto'.")
-    if method == "quadrature":
-        return by_quadrature.integrate(blueprint, seed)
-    is_listed = method == "auto" and not missing_parts(blueprint)
-    if is_listed and (solution := by_quadrature.attempt(blueprint, seed)):
-        return solution
-    try:
-        if is_discrete:
-            return eliminate(blueprint, seed)
-        return _sampled(blueprint, method, effective, compress, rng)
-    except (TooLargeError, Disagreement) as refusal:
-        if method != "auto" or not blueprint.discrete:
-            raise
-        return step_through(blueprint, effective, rng, refusal)
-
-
-def _sampled(
-    blueprint: Blueprint, method: str, effective: int, compress: bool, rng: np.random.Generator
-) -> Solution:
-    missing = Missing(blueprint)
-    continuous = Continuous(missing.blueprint, compress)
-
-    def solution(draws: Sample) -> Solution:
-        values, layout = missing.restore(continuous.values(draws, rng), rng), draws.points.shape[:2]
-        return Solution(
-            Draws({n: each.reshape(*layout, *each.shape[1:]) for n, each in shown(values).items()}),
-            draws.method,
-            checks=draws.checks,
-            sample_stats=draws.stats,
-            compression_error=draws.compression_error,
-        )
-
-    try:
-        return solution(continuous.run(lambda target: sample(target, method, effective, rng)))
-    except ConvergenceError as failure:
-        if isinstance(failure.partial, Sample):
-            failure.partial = solution(failure.partial)
-        raise

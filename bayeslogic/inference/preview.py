@@ -6,13 +6,15 @@ import numpy as np
 import pymc as pm
 
 from bayeslogic.beliefs.draws import Draws
-from bayeslogic.engines.search import NowhereFinite, search
 from bayeslogic.errors import ModelError
+from bayeslogic.inference.exploration import first_look
 from bayeslogic.inference.solution import Solution
 from bayeslogic.inference.source import ModelSource, wrap
 from bayeslogic.inference.target import Target
 from bayeslogic.model.blueprint import Blueprint
 from bayeslogic.results.posterior import Posterior
+from bayeslogic.sampling.density import NowhereFinite
+from bayeslogic.sampling.tuning import MOST_DIMENSIONS
 from bayeslogic.threads import serial_blas
 
 _LAYOUT = 4, 100
@@ -24,15 +26,15 @@ def preview(model: pm.Model, seed: int) -> Posterior | None:
     if blueprint.discrete or not blueprint.free:
         return None
     rng, target = np.random.default_rng(seed), Target.of(blueprint)
-    with serial_blas():
+    with serial_blas(), np.errstate(all="ignore"):
         try:
-            mode = search(target, rng, draws=256, most_climbs=1).modes[0]
+            modes = first_look(target, rng).modes if target.size <= MOST_DIMENSIONS else []
         except NowhereFinite:
+            modes = []
+        if not modes:
             return None
         steps = rng.standard_normal((np.prod(_LAYOUT), target.size))
-        # Only past a thousand unknowns is the root a diagonal.
-        root = mode.root if mode.root.ndim == 2 else np.diag(mode.root)
-        values = target.density.expand(mode.point + steps @ root.T)
+        values = target.density.expand(modes[0].point + steps @ modes[0].root.T)
     draws = Draws({name: each.reshape(*_LAYOUT, *each.shape[1:]) for name, each in values.items()})
     return wrap(Solution(draws, "preview"), ModelSource(blueprint, blueprint, None, _refuse), seed)
 

@@ -1,27 +1,29 @@
-"""Draws of a continuous posterior: NUTS if it has one mode, and weighed modes if it has several."""
+"""Sample a continuous posterior: by NUTS if it has one mode, and else by the global sampler.
 
-from contextlib import suppress
+Samplers see a density that never changes. Here the compression is checked at their draws, and
+refined between their runs.
+"""
+
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
-from bayeslogic.engines import nuts, regions, weighing
-from bayeslogic.engines.diagnostics import chain_checks
-from bayeslogic.engines.importance import Weighted
-from bayeslogic.engines.modes import Survey
-from bayeslogic.engines.nuts import CHAINS, Chains, Tuning
-from bayeslogic.engines.search import mass_below
-from bayeslogic.engines.weights import shares
-from bayeslogic.errors import ConvergenceError
-from bayeslogic.inference.coverage import MOST_OVERLOOKED, check_coverage
-from bayeslogic.inference.exploration import compression_checked, explore
+from bayeslogic.errors import ConvergenceError, TooLargeError
+from bayeslogic.inference.compressed import TOLERANCE
+from bayeslogic.inference.exploration import best_fit, explore, parametrisations, with_starts
 from bayeslogic.inference.target import Target
+from bayeslogic.sampling import nuts
+from bayeslogic.sampling.density import NowhereFinite, rounding_errors
+from bayeslogic.sampling.diagnostics import chain_checks
+from bayeslogic.sampling.modes import leading
+from bayeslogic.sampling.population import Estimate, Goal, Population
+from bayeslogic.sampling.search import Landscape, Unsettled
+from bayeslogic.sampling.tempering import temper
+from bayeslogic.sampling.tuning import MOST_DIMENSIONS, NOISE_NATS, NUTS_CHAINS
 
-_LIGHTEST_RIVAL_NATS = 11.0
-_PRIOR_DRAWS = 4096
-_FEW_UNKNOWNS = 10
-"""With so few, importance sampling costs less than a long second run of NUTS."""
+_FINEST = 1e-5
+_MOST_REFINEMENTS = 6
 
 
 @dataclass(frozen=True)
@@ -33,85 +35,140 @@ class Sample:
     method: str
     checks: dict[str, float]
     stats: dict[str, np.ndarray] = field(default_factory=dict)
+    log_integral: float | None = None
+    error: float = 0.0
+    max_log_likelihood: float | None = None
     compression_error: float | None = None
 
     @property
     def flat(self) -> np.ndarray:
         return self.points.reshape(-1, self.target.size)
 
-    def probes(self) -> np.ndarray:
-        """Typical draws, and the extremes of the first coordinates."""
-        flat = self.flat
-        ends = [*flat[:, :12].argmin(axis=0), *flat[:, :12].argmax(axis=0)]
-        return np.vstack(
-            [flat[:: 1 + len(flat) // 32], flat[ends] if self.method == "nuts" else flat[:0]]
+
+def sample(target: Target, method: str, goal: Goal, rng: np.random.Generator) -> Sample:
+    """Checked draws, from the first parametrisation that gives them."""
+    _check_size(target, goal)
+    failures = []
+    # Far out in an improper posterior, overflows are routine; the checks decide.
+    with np.errstate(all="ignore"):
+        try:
+            for variant in parametrisations(target, rng):
+                try:
+                    return _sampled(variant, method, goal, rng)
+                except ConvergenceError as failure:
+                    failures.append(failure)
+        except NowhereFinite as nowhere:
+            target.density.refuse(nowhere.point)
+    raise failures[0]
+
+
+def _check_size(target: Target, goal: Goal) -> None:
+    if target.size > MOST_DIMENSIONS and not goal.effective:
+        raise TooLargeError(
+            f"The evidence can be had for at most {MOST_DIMENSIONS:,} unknowns, but the model has "
+            f"{target.size:,}. Integrate some out by hand, as pm.gp.Marginal does."
+        )
+    if goal.precision < _FINEST:
+        raise TooLargeError(
+            f"This model is sampled, and a precision of {goal.precision:.1g} in one of its "
+            f"integrals would take some {goal.precision**-2:.0e} draws. Ask for 0.001, or at the "
+            "least 0.0001."
         )
 
 
-def sample(target: Target, method: str, effective: int, rng: np.random.Generator) -> Sample:
-    """Checked draws."""
+def _sampled(target: Target, method: str, goal: Goal, rng: np.random.Generator) -> Sample:
+    try:
+        target, landscape = explore(target, rng)
+        is_only_way = target.size > MOST_DIMENSIONS
+        if is_only_way or (goal.effective and method != "importance" and landscape.is_unimodal):
+            try:
+                attempts = 7 if is_only_way or method == "nuts" else 3
+                return _by_nuts(target, landscape, goal.effective, attempts, rng)
+            except ConvergenceError:
+                if is_only_way or method == "nuts":
+                    raise
+        best = None
+        if not goal.effective and landscape.modes:
+            # A narrow mode on top of a broad one shows in the likelihood before the posterior.
+            point, best = best_fit(target, landscape)
+            landscape = with_starts(target, landscape, [point])
+        draws = _by_population(target, landscape, goal, rng)
+    except Unsettled as refusal:
+        raise _refusal(target, refusal) from None
+    except np.linalg.LinAlgError:
+        reason = "the posterior is flat in some direction, to the limit of the arithmetic"
+        raise ConvergenceError(reason) from None
+    if best is None and not goal.effective:
+        best = float(target.compressed.reference.values(draws.flat[:256])[:, 1].max())
+    name = "bridge" if method == "bridge" else draws.method
+    return replace(draws, method=name, max_log_likelihood=best)
 
-    def engine(variant: Target, survey: Survey) -> Sample:
-        run = partial(_by_best_route, variant, survey, method, effective, rng)
-        draws, error = compression_checked(variant, run, Sample.probes)
-        return replace(draws, compression_error=error)
 
-    return explore(target, engine, rng, _PRIOR_DRAWS)
-
-
-def _by_best_route(
-    target: Target, survey: Survey, method: str, effective: int, rng: np.random.Generator
-) -> Sample:
-    if method == "importance":
-        return _by_importance(target, survey, effective, rng)
-    can_temper = method == "auto" and target.size <= weighing.MOST_TEMPERED_DIMENSIONS
-    is_alone = survey.is_complete and len(survey.leading(_LIGHTEST_RIVAL_NATS)) == 1
-    if is_alone and not can_temper:
-        return _by_nuts(target, survey, effective, rng, attempts=7)
-    if not can_temper:
-        return _by_regions(target, survey, effective, rng)
-    draws = None
-    if is_alone:
-        with suppress(ConvergenceError):
-            draws = _by_nuts(
-                target, survey, effective, rng, 1 if target.size <= _FEW_UNKNOWNS else 3
-            )
-    if draws is not None:
-        if mass_below(target, survey, np.ptp(draws.stats["logp"]), rng) < MOST_OVERLOOKED:
-            return draws
-        # Chains are known to miss mass, so there is nothing to fall back on.
-        return _by_importance(target, survey, effective, rng)
-    with suppress(ConvergenceError):
-        return _by_importance(target, survey, effective, rng)
-    if is_alone:
-        draws = _by_nuts(target, survey, effective, rng, attempts=7)
-    else:
-        draws = _by_regions(target, survey, effective, rng)
-    check_coverage(target, survey, draws.flat, rng, draws)
-    return draws
+def _refusal(target: Target, refusal: Unsettled, partial: object = None) -> ConvergenceError:
+    name = target.density.name_of(refusal.coordinate)
+    return ConvergenceError(refusal.reason.format(repr(name)), partial)
 
 
 def _by_nuts(
-    target: Target, survey: Survey, effective: int, rng: np.random.Generator, attempts: int
+    target: Target, landscape: Landscape, effective: int, attempts: int, rng: np.random.Generator
 ) -> Sample:
-    def wrapped(chains: Chains) -> Sample:
+    def wrapped(chains: nuts.Chains) -> Sample:
         return Sample(target, chains.points, "nuts", chains.checks, chains.stats)
 
-    mode = survey.modes[0]
-    try:
-        chains = nuts.converge(
-            target,
-            Tuning(mode.point, mode.root),
-            rng,
-            effective=effective,
-            has_walls=survey.has_walls,
-            watched=partial(_unknowns, target),
-            attempts=attempts,
-        )
-    except ConvergenceError as error:
-        error.partial = wrapped(error.partial) if isinstance(error.partial, Chains) else None
-        raise
-    return wrapped(chains)
+    mode, check = landscape.modes[0], _CompressionCheck(target)
+    while True:
+        try:
+            chains = nuts.converge(
+                target.density,
+                nuts.Settings(mode.point, mode.root),
+                rng,
+                effective=effective,
+                has_boundary=landscape.has_boundary,
+                watched=partial(_unknowns, target),
+                attempts=attempts,
+            )
+        except ConvergenceError as error:
+            is_run = isinstance(error.partial, nuts.Chains)
+            error.partial = wrapped(error.partial) if is_run else None
+            raise
+        flat = chains.flat
+        ends = [*flat[:, :12].argmin(axis=0), *flat[:, :12].argmax(axis=0)]
+        if check.passes(np.vstack([flat[:: 1 + len(flat) // 32], flat[ends]])):
+            return replace(wrapped(chains), compression_error=check.error)
+
+
+def _by_population(
+    target: Target, landscape: Landscape, goal: Goal, rng: np.random.Generator
+) -> Sample:
+    particles = np.empty((0, target.size))
+    if not landscape.is_unimodal:
+        particles = temper(target.binned, landscape, rng)
+        target.compressed.refine_around(rng.permutation(particles))
+    population = Population(target.density, landscape, particles, goal, rng)
+    check = _CompressionCheck(target)
+
+    def wrapped(estimate: Estimate) -> Sample:
+        points = estimate.chains(max(2 * population.goal.effective, 1024))
+        checks = {"ess": float(estimate.effective.min()), "modes": len(leading(landscape.modes, 7))}
+        if goal.effective:
+            unknowns = _unknowns(target, points.reshape(-1, target.size))
+            checks |= chain_checks(unknowns.reshape(NUTS_CHAINS, points.shape[1], -1))
+        integral = {"log_integral": estimate.log_integral, "error": estimate.error}
+        return Sample(target, points, "importance", checks, {}, **integral)
+
+    while True:
+        try:
+            is_done = population.advance(target.density)
+        except Unsettled as refusal:
+            raise _refusal(target, refusal, wrapped(population.estimate)) from None
+        if population.is_between_runs:
+            target.compressed.refine_around(population.estimate.some(400, rng))
+        if is_done and check.passes(population.estimate.some(64, rng)):
+            draws = wrapped(population.estimate)
+            checks = {"divergences": 0} | draws.checks
+            if not goal.effective or not nuts.fault_of(checks, goal.effective, 0):
+                return replace(draws, compression_error=check.error)
+            population.ask_for_more()
 
 
 def _unknowns(target: Target, points: np.ndarray) -> np.ndarray:
@@ -119,43 +176,34 @@ def _unknowns(target: Target, points: np.ndarray) -> np.ndarray:
     return np.hstack([each.reshape(len(points), -1) for each in values])
 
 
-def _by_importance(
-    target: Target, survey: Survey, effective: int, rng: np.random.Generator
-) -> Sample:
-    n = CHAINS * (effective // 2)
+class _CompressionCheck:
+    def __init__(self, target: Target) -> None:
+        self._target, self._failures = target, 0
+        self.error: float | None = None
 
-    def shortfall(weighted: Weighted) -> float:
-        # With no draw picked twice, resampling would be rejection sampling: independent draws.
-        if weighted.effective < n / 2:
-            return 2 * n / max(weighted.effective, 1)
-        repeated = np.maximum(n * shares(weighted.log_weights) - 1, 0).sum() / n
-        return max(1.5 * n / weighted.effective, min(repeated / 0.1, 2))
-
-    result = weighing.from_tempering(target, survey, weighing.Goal(0.02, shortfall), rng)
-    weighted = result.weighted
-    for _ in range(2):
-        with suppress(ConvergenceError):
-            return _pooled(
-                target, weighted.resampled(n, rng), "importance", result.checks, effective
-            )
-        # A few draws that were picked often can spoil the effective size; more make them lighter.
-        weighted = weighted.extended(target, len(weighted.log_weights), rng)
-    return _pooled(target, weighted.resampled(n, rng), "importance", result.checks, effective)
-
-
-def _by_regions(target: Target, survey: Survey, effective: int, rng: np.random.Generator) -> Sample:
-    runs = regions.pilots(target, survey, rng)
-    result = regions.weigh(target, survey, runs, 0.02, rng, effective=1.5 * effective)
-    return _pooled(target, result.draws(CHAINS * effective, rng), "nuts", result.checks, effective)
+    def passes(self, draws: np.ndarray) -> bool:
+        """Whether the compressed data hold at these draws. If not, they are refined."""
+        _check_digits(self._target, draws)
+        compressed = self._target.compressed
+        error = float(compressed.errors(draws).max())
+        if error <= TOLERANCE:
+            self.error = error if self._target.may_compress else None
+            return True
+        self._failures += 1
+        if self._failures == _MOST_REFINEMENTS:
+            reason = f"compressing the data erred by {error:.2g} nats; pass compress=False"
+            raise ConvergenceError(reason)
+        compressed.refine(draws)
+        if self._failures > 1:
+            compressed.refine_everywhere()
+        return False
 
 
-def _pooled(
-    target: Target, points: np.ndarray, method: str, checks: dict[str, float], effective: int
-) -> Sample:
-    """One sequence of draws, cut into chains for ArviZ. Those pieces have no R-hat of their own."""
-    found = chain_checks(_unknowns(target, points).reshape(CHAINS, len(points) // CHAINS, -1))
-    checks = {**checks, "ess": min(found["ess"], checks["ess"]), "ess_tail": found["ess_tail"]}
-    draws = Sample(target, points.reshape(CHAINS, -1, target.size), method, checks)
-    if checks["ess"] < effective:
-        raise ConvergenceError(f"only {checks['ess']:.0f} effective draws were reached", draws)
-    return draws
+def _check_digits(target: Target, points: np.ndarray) -> None:
+    """Refuse a posterior that reaches the noise, beyond which the samplers count nothing."""
+    errors = np.sort(rounding_errors(target.density.gradients, points))
+    if errors[-2] > NOISE_NATS / 10:
+        raise ConvergenceError(
+            f"the log density has rounding errors of {errors[-2]:.2g} within the posterior. Keep "
+            "unknowns away from extreme values, and take large offsets out of the data"
+        )

@@ -20,3 +20,4 @@ class Solution:
     checks: Mapping[str, float] = field(default_factory=dict)
     sample_stats: Mapping[str, np.ndarray] = field(default_factory=dict)
     compression_error: float | None = None
+    max_log_likelihood: float | None = None

@@ -40,7 +40,7 @@ class ModelSource:
         prior.check_declared_proper(part)
         if not part.discrete and prior.is_normalised(part):
             density = Density(part)
-            values = density.unknowns(density.draw_prior(n, np.random.default_rng(0))[0])
+            values = density.unknowns(density.draw_prior(n, np.random.default_rng(0)))
         else:
             drawn = {name: pooled(each) for name, each in self.draws_of(part).items()}
             values = {name: np.resize(each, (n, *each.shape[1:])) for name, each in drawn.items()}

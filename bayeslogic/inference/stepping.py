@@ -9,14 +9,15 @@ import pymc as pm
 
 from bayeslogic import progress, switches
 from bayeslogic.beliefs.draws import Draws
-from bayeslogic.engines.diagnostics import chain_checks
-from bayeslogic.engines.nuts import CHAINS, fault_of
 from bayeslogic.errors import BayesLogicError, ConvergenceError
 from bayeslogic.inference import fidelity
 from bayeslogic.inference.solution import Solution
 from bayeslogic.model.blueprint import Blueprint
 from bayeslogic.model.forward import prior_values
 from bayeslogic.model.reference import Reference
+from bayeslogic.sampling.diagnostics import chain_checks
+from bayeslogic.sampling.nuts import fault_of
+from bayeslogic.sampling.tuning import NUTS_CHAINS as CHAINS
 
 _MOST_DRAWS = 40_000
 

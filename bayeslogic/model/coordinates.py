@@ -9,6 +9,7 @@ from pymc.logprob.transforms import (
     ChainedTransform,
     CircularTransform,
     IntervalTransform,
+    LogOddsTransform,
     LogTransform,
     Transform,
 )
@@ -30,6 +31,13 @@ def one_turn(transform: Transform | None) -> Transform | None:
     if isinstance(transform, ChainedTransform):
         return ChainedTransform([one_turn(each) for each in transform.transform_list])
     return transform
+
+
+def is_logit(rv: TensorVariable, transform: Transform | None) -> bool:
+    """Whether an unknown's coordinates are the logits of its places in an interval."""
+    if isinstance(transform, IntervalTransform):
+        return all(end is not None for end in transform.args_fn(*rv.owner.inputs))
+    return isinstance(transform, LogOddsTransform)
 
 
 def log_jacobians(

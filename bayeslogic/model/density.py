@@ -53,7 +53,9 @@ class Density:
         """The coordinates that can be either centred or standardised."""
         for name in self._structure.funnels:
             self.funnels[self.slices[name]] = True
-        self.centred = np.zeros(self.size, bool)
+        self.centred, self.bounded = np.zeros((2, self.size), bool)
+        for name in self._structure.bounded:
+            self.bounded[self.slices[name]] = True
 
     def with_data(self, data: Mapping[Variable, np.ndarray]) -> Self:
         lifted = {k: data.get(k, v) for k, v in self._lifted.items()}
@@ -93,12 +95,15 @@ class Density:
         """Points to rows of (log prior, log likelihood, gradient of their sum...)."""
         return Bound(self._structure.gradient_kernel, self._kernel_data, 2 + self.size)
 
-    def draw_prior(self, n: int, rng: np.random.Generator) -> tuple[np.ndarray, bool]:
-        """Points spread like the prior, and whether they are true draws of each distribution.
+    def draw_prior(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        """Points spread like the prior. Constraints are not applied."""
+        return self._structure.forward.draw(n, self._numbers, rng, {})[0]
 
-        Constraints are not applied.
-        """
-        return self._structure.forward.draw(n, self._numbers, rng, {})
+    def name_of(self, coordinate: int) -> str:
+        """The unknown, or its element, that a coordinate stands for."""
+        name, where = next(each for each in self.slices.items() if each[1].stop > coordinate)
+        index = np.unravel_index(coordinate - where.start, self._structure.shapes[name])
+        return f"{name}[{', '.join(map(str, index))}]" if index else name
 
     def start(self, rng: np.random.Generator) -> np.ndarray:
         """Points with the model's initvals and otherwise from the prior; none if it has none."""

@@ -26,17 +26,13 @@ from bayeslogic.model.values import values_at
 _COMPOUND = {"CustomDist", TRUNCATED, PARTLY_OBSERVED}
 
 
-def is_declared_normalised(blueprint: Blueprint) -> bool:
-    """Whether the prior integrates to one, provided that its parameters are always valid."""
-    return not blueprint.constraints and all(
+def is_normalised(blueprint: Blueprint) -> bool:
+    """Whether the prior is known to be a density that integrates to one."""
+    is_declared = not blueprint.constraints and all(
         has_normalised_law(blueprint, name) and not has_atoms(blueprint, name)
         for name in blueprint.free
     )
-
-
-def is_normalised(blueprint: Blueprint) -> bool:
-    """Whether the prior is known to be a density that integrates to one."""
-    return is_declared_normalised(blueprint) and not _cut_by_validity(blueprint)
+    return is_declared and not _cut_by_validity(blueprint)
 
 
 def _cut_by_validity(blueprint: Blueprint) -> list[str]:
@@ -119,7 +115,7 @@ def check_declared_proper(blueprint: Blueprint) -> None:
 def check_tails(part: Blueprint) -> None:
     """Refuse a prior that does not fall off fast enough along some coordinate."""
     density = Density(part)
-    points, _ = density.draw_prior(256, np.random.default_rng(0))
+    points = density.draw_prior(256, np.random.default_rng(0))
     centre = points[np.nan_to_num(density.gradients(points)[:, 0], nan=-np.inf).argmax()]
     for name, where in density.slices.items():
         far = np.array([1e30, 1e60] if part.transforms[name] is None else [150.0, 300.0])

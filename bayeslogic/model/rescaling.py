@@ -65,6 +65,6 @@ def _stretching_weight(blueprint: Blueprint, name: str, factor: TensorVariable) 
 
     u = rv if transform is None else transform.forward(rv, *inputs)
     density = Density(blueprint.without_data())
-    draws = density.draw_prior(20_000, np.random.default_rng(0))[0][:, density.slices[name]]
+    draws = density.draw_prior(20_000, np.random.default_rng(0))[:, density.slices[name]]
     centre = pt.constant(np.median(draws, axis=0)).reshape(u.shape)
     return log_density(centre + (u - centre) / factor) - log_density(u) - u.size * pt.log(factor)

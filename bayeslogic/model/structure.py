@@ -45,6 +45,11 @@ class Structure:
         self.size = edges[-1]
         self.values = {n: pt.tensor(n, shape=shape) for n, shape in self.shapes.items()}
         self.transforms = {n: coordinates.one_turn(t) for n, t in blueprint.transforms.items()}
+        self.bounded = [
+            name
+            for name, transform in self.transforms.items()
+            if coordinates.is_logit(blueprint.free[name], transform)
+        ]
         self._original = blueprint
         funnels = [n for n in blueprint.free if coordinates.makes_funnel(blueprint, n)]
         self._standardised = coordinates.Standardised(

@@ -1,6 +1,7 @@
 """Distributions that follow each coordinate of some points, however skewed or lumpy it is."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -15,10 +16,14 @@ class Marginals:
     """Piecewise linear maps from each coordinate to its normal score."""
 
     def __init__(self, points: np.ndarray) -> None:
-        reach = -ndtri(min(8 / len(points), 0.2))
-        levels = ndtr(np.linspace(-reach, reach, 3 + int(len(points) ** (1 / 3))))
-        ranks = np.unique((levels * len(points)).astype(int))
-        self._knots = [_knots(column, ranks) for column in np.sort(points.T)]
+        self._points = points
+
+    @cached_property
+    def _knots(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        n = len(self._points)
+        reach = -ndtri(min(8 / n, 0.2))
+        ranks = np.unique((n * ndtr(np.linspace(-reach, reach, 3 + int(n ** (1 / 3))))).astype(int))
+        return [_knots_of(column, ranks) for column in np.sort(self._points.T)]
 
     def at(self, coordinate: int, scores: np.ndarray) -> np.ndarray:
         x, z = self._knots[coordinate]
@@ -38,7 +43,7 @@ class Marginals:
         return log_slopes - scores**2 / 2
 
 
-def _knots(ascending: np.ndarray, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _knots_of(ascending: np.ndarray, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """At these ranks, and on both sides of each gap that is wide for its place."""
     inner = np.arange(ranks[0], ranks[-1])
     widths = np.repeat(np.diff(ascending[ranks]), np.diff(ranks))

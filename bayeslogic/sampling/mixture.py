@@ -127,7 +127,11 @@ class Mixture:
         if not len(points):
             return self
         shrink = 1 - 0.8 / np.sqrt(1 + points.shape[1])
-        seeds = Mixture(np.ones(len(points)), points, shrink * self.roots[self.log_shares(points).argmax(axis=1)])
+        seeds = Mixture(
+            np.ones(len(points)),
+            points,
+            shrink * self.roots[self.log_shares(points).argmax(axis=1)],
+        )
         return Mixture.of((len(self.weights), self), (1, seeds))
 
     def heaviest(self, count: int) -> "Mixture":

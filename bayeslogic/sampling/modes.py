@@ -79,7 +79,9 @@ def lowest_that_matters(modes: list[Mode], heights: np.ndarray, size: int) -> fl
     return top - NEGLIGIBLE_NATS - 8 * size
 
 
-def merged(density: Density, modes: list[Mode], maxima: np.ndarray, scale: np.ndarray) -> list[Mode]:
+def merged(
+    density: Density, modes: list[Mode], maxima: np.ndarray, scale: np.ndarray
+) -> list[Mode]:
     """``modes`` with more maxima counted in, or added; heaviest first."""
     modes, heights = list(modes), log_density(density.gradients(maxima))
     waiting = np.argsort(-heights)[: np.isfinite(heights).sum()]

@@ -14,39 +14,60 @@ from bayeslogic.sampling.mixture import Mixture
 type Batched = Callable[[np.ndarray], np.ndarray]
 
 
+class Metrics:
+    """The covariances of a mixture's components, each with the leapfrog step that suits it."""
+
+    def __init__(self, mixture: Mixture, step: float) -> None:
+        self.mixture, self.steps, self._rounds = mixture, np.full(len(mixture.weights), step), 0
+
+    @property
+    def typical_step(self) -> float:
+        return float(np.exp(self.mixture.weights @ np.log(self.steps)))
+
+    def tune(self, labels: np.ndarray, acceptances: np.ndarray) -> None:
+        """By less and less, so that the chains' distribution does not feel it."""
+        self._rounds += 1
+        counts = np.bincount(labels, minlength=len(self.steps))
+        surplus = np.bincount(labels, acceptances - tuning.ACCEPTANCE, len(self.steps))
+        factors = np.exp(2.5 / self._rounds**0.7 * surplus / (counts + 2))
+        self.steps = np.minimum(self.steps * factors, 1.5)
+
+
 @dataclass
 class Walkers:
     """A point for each chain and its log density, which the moves change in place."""
 
     points: np.ndarray
     heights: np.ndarray
-    step: float = 0.5
-    """Of the leapfrog, in units of the metric. It is tuned as the chains go."""
 
-    def hamiltonian(self, gradients: Batched, metrics: Mixture, rng: np.random.Generator) -> None:
+    def hamiltonian(self, gradients: Batched, metrics: "Metrics", rng: np.random.Generator) -> None:
         """Each chain takes the metric of a component that could have given its point."""
-        n, before = len(self.points), metrics.log_shares(self.points)
+        n, before = len(self.points), metrics.mixture.log_shares(self.points)
         labels = (np.exp(before).cumsum(axis=1)[:, :-1] < rng.random((n, 1))).sum(axis=1)
-        to_points, to_metric = metrics.products(labels)
+        to_points, to_metric = metrics.mixture.products(labels)
         # Some steps are far shorter, for the places where the density is narrower than the metric.
-        steps = self.step * 1.3 * rng.random((n, 1)) ** 0.6
+        steps = metrics.steps[labels, None] * 1.3 * rng.random((n, 1)) ** 0.6
+        count = min(2 + int(tuning.TRAJECTORY / np.median(steps)), tuning.MOST_LEAPFROGS)
         momenta, points = rng.standard_normal(self.points.shape), self.points
-        energy = np.sum(momenta**2, axis=1) / 2
+        gains = np.sum(momenta**2, axis=1) / 2
         momenta += steps / 2 * to_metric(gradients(points)[:, 2:])
-        for left in range(min(2 + int(tuning.TRAJECTORY / self.step), tuning.MOST_LEAPFROGS))[::-1]:
+        for left in reversed(range(count)):
             points = points + steps * to_points(momenta)
             rows = gradients(points)
             momenta += steps / (1 if left else 2) * to_metric(rows[:, 2:])
-        gains = energy - np.sum(momenta**2, axis=1) / 2
-        gains += (metrics.log_shares(points) - before)[np.arange(n), labels]
-        taken = self.decide(gradients, points, log_density(rows), gains, rng)
-        self.step = min(self.step * np.exp(1.5 * (taken.mean() - tuning.ACCEPTANCE)), 1.5)
+        gains -= np.sum(momenta**2, axis=1) / 2
+        heights = log_density(rows)
+        metrics.tune(labels, np.nan_to_num(np.exp(heights - self.heights + gains)).clip(max=1))
+        gains += (metrics.mixture.log_shares(points) - before)[np.arange(n), labels]
+        self.decide(gradients, points, heights, gains, rng)
 
     def redraw(self, values: Batched, prior: Marginals, rng: np.random.Generator) -> None:
         """Try one coordinate elsewhere in its prior. The chains take some coordinates in turn."""
         (n, d), points = self.points.shape, self.points.copy()
         gains, count = np.empty(n), min(d, 8)
-        for rows, i in zip(np.array_split(rng.permutation(n), count), rng.permutation(d), strict=False):
+        for rows, i in zip(
+            np.array_split(rng.permutation(n), count), rng.permutation(d), strict=False
+        ):
             points[rows, i] = prior.at(i, rng.standard_normal(len(rows)))
             old, new = (prior.log_density(i, each[rows, i]) for each in (self.points, points))
             gains[rows] = old - new

@@ -11,12 +11,12 @@ import numpy as np
 from numba import types
 
 from bayeslogic import collector, interrupts, progress
-from bayeslogic.compiled import disk
-from bayeslogic.compiled.native import dot, pointer, run
+from bayeslogic.backend import disk
+from bayeslogic.backend.native import dot, pointer, run
+from bayeslogic.errors import ConvergenceError
+from bayeslogic.sampling.density import Density, Kernel
 from bayeslogic.sampling.diagnostics import chain_checks
 from bayeslogic.sampling.mixture import Mixture
-from bayeslogic.sampling.density import Density, Kernel
-from bayeslogic.errors import ConvergenceError
 from bayeslogic.sampling.tuning import MOST_R_HAT, NUTS_ACCEPTANCES, NUTS_CHAINS
 from bayeslogic.threads import cores
 
@@ -80,7 +80,9 @@ def converge(
         chains = sample(density.gradients, settings, draws, rng)
         checks = chain_checks(watched(chains.flat).reshape(NUTS_CHAINS, draws, -1))
         # A trajectory that leaves the support is rightly cut short; only other divergences bias.
-        checks["divergences"] = int(chains.stats["diverging"].sum()) - has_boundary * chains.at_boundary
+        checks["divergences"] = (
+            int(chains.stats["diverging"].sum()) - has_boundary * chains.at_boundary
+        )
         chains = replace(chains, checks=checks)
         fault = fault_of(checks, effective, NUTS_CHAINS * draws)
         if fault is None:

@@ -7,7 +7,7 @@ hundreds of runs. So BFGS is compiled here, next to the kernel.
 import numpy as np
 
 from bayeslogic import interrupts
-from bayeslogic.compiled.native import compiled, dot, inner, run
+from bayeslogic.backend.native import compiled, dot, inner, run
 from bayeslogic.sampling.density import Kernel, log_density
 from bayeslogic.threads import in_slices
 

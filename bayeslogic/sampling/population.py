@@ -14,7 +14,7 @@ from scipy.special import expit
 from bayeslogic import progress
 from bayeslogic.sampling import tuning
 from bayeslogic.sampling.density import Density, NowhereFinite, log_density, without_noise
-from bayeslogic.sampling.moves import Walkers
+from bayeslogic.sampling.moves import Metrics, Walkers
 from bayeslogic.sampling.proposal import Proposal
 from bayeslogic.sampling.search import Landscape, Unsettled
 from bayeslogic.sampling.tuning import CHAINS, PROPOSALS
@@ -41,6 +41,15 @@ class Estimate(NamedTuple):
     """The effective number of draws of each coordinate."""
     is_consistent: bool
     """Whether no chain is caught, and the estimates that should agree do."""
+
+    def chains(self, draws: int) -> np.ndarray:
+        """At least so many draws, with the short chains joined end to end into four."""
+        count = min(-(-draws // CHAINS), len(self.points))
+        points = self.points[np.linspace(len(self.points) - 1, 0, count).astype(int)[::-1]]
+        return points.swapaxes(0, 1).reshape(tuning.NUTS_CHAINS, -1, points.shape[2])
+
+    def some(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        return self.points[rng.integers(len(self.points), size=n), np.arange(n) % CHAINS]
 
 
 @dataclass
@@ -74,13 +83,16 @@ class _Run:
         offsets = points - points[0, 0]
         effective = CHAINS * offsets.var(axis=(0, 1)) / offsets.mean(axis=0).var(axis=0, ddof=1)
         is_waiting = ~np.any(self.taken[len(held) // 2 :], axis=0)
-        is_caught = is_waiting & (held[-1] - log_integral > np.log(tuning.UNCOVERED_WEIGHT))
+        # A chain that waits with a high weight stands for as much as a proposal of that weight.
+        caught = np.exp(held[-1, is_waiting] - log_integral).max(initial=0) / proposed.size
         gap = np.diff(influence.reshape(2, -1).mean(axis=1))[0]
         # Importance sampling is unbiased, so it is often too low, but seldom much too high.
         surplus = log_mean(proposed.ravel()) - log_integral
-        is_consistent = not is_caught.any() and abs(gap) < 8 * error and surplus < 0.02 + 4 * error
+        is_consistent = abs(gap) < 8 * error and max(caught, surplus) < 0.01 + 3 * error
         excess = held[steps] - log_integral
-        return Estimate(log_integral, error, points, excess, np.nan_to_num(effective), is_consistent)
+        return Estimate(
+            log_integral, error, points, excess, np.nan_to_num(effective), is_consistent
+        )
 
 
 def _bridge(proposed: np.ndarray, held: np.ndarray) -> tuple[float, np.ndarray]:
@@ -94,7 +106,10 @@ def _bridge(proposed: np.ndarray, held: np.ndarray) -> tuple[float, np.ndarray]:
         cap = log_integral + np.log(2 * PROPOSALS)
         above, below = expit(proposed - cap).mean(axis=0), expit(cap - held).mean(axis=0)
         new = cap + np.log((above.mean() + 1e-300) / (below.mean() + 1e-300))
-        log_integral, change = log_integral + np.clip(new - log_integral, -30, 30), new - log_integral
+        log_integral, change = (
+            log_integral + np.clip(new - log_integral, -30, 30),
+            new - log_integral,
+        )
         if abs(change) < 1e-3:
             break
     return log_integral, np.nan_to_num(above / above.mean() - below / below.mean(), nan=1)
@@ -111,7 +126,7 @@ class Population:
         goal: Goal,
         rng: np.random.Generator,
     ) -> None:
-        self._landscape, self._goal, self._rng = landscape, goal, rng
+        self._landscape, self.goal, self._rng = landscape, goal, rng
         if not landscape.modes and not len(particles):
             raise NowhereFinite(landscape.centre)
         self._proposal = Proposal.first(landscape.modes, particles)
@@ -123,9 +138,17 @@ class Population:
             points[: CHAINS // 2] = particles[rng.integers(len(particles), size=CHAINS // 2)]
         self._walkers, self._archive = Walkers(points, heights[:CHAINS]), points.copy()
         self._run, self._length, self._spent = _Run(), 1, 0
-        self._density = density
+        self._density, self._metrics = density, Metrics(self._proposal.metrics, 0.6)
         self._earlier: Estimate | None = None
-        self.estimate: Estimate | None = None
+        self.estimate: Estimate
+
+    @property
+    def is_between_runs(self) -> bool:
+        """Whether a change of the density would waste nothing."""
+        return not self._run.held
+
+    def ask_for_more(self) -> None:
+        self.goal = self.goal._replace(effective=int(1.5 * self.goal.effective))
 
     def advance(self, density: Density) -> bool:
         """Run on, and return whether ``estimate`` meets the goal.
@@ -140,8 +163,8 @@ class Population:
             progress.report("Sampling", self._run.sweeps / self._length)
             self._sweep(density)
         self.estimate = new = self._run.estimate()
-        wanted = max(2 * self._goal.effective, tuning.DRAWS_IN_EACH_CHAIN * CHAINS)
-        shortfall = max((new.error / self._goal.precision) ** 2, wanted / new.effective.min())
+        wanted = max(2 * self.goal.effective, tuning.DRAWS_IN_EACH_CHAIN * CHAINS)
+        shortfall = max((new.error / self.goal.precision) ** 2, wanted / new.effective.min())
         is_sound = new.is_consistent and self._agrees_with_earlier(new)
         if is_sound and shortfall <= 1:
             return True
@@ -154,7 +177,9 @@ class Population:
             points, excess = new.points[rows], new.excess[rows]
             self._proposal = self._proposal.refitted(density, points, excess, self._rng)
             self._archive = points.reshape(-1, density.size)
-            self._run, self._length, self._earlier = _Run(), 2 * self._length, new
+            self._metrics = Metrics(self._proposal.metrics, self._metrics.typical_step)
+            self._length = int(np.ceil(np.clip(1.15 * shortfall, 1, 2) * self._length))
+            self._run, self._earlier = _Run(), new
         return False
 
     def _agrees_with_earlier(self, new: Estimate) -> bool:
@@ -164,7 +189,7 @@ class Population:
         return abs(new.log_integral - old.log_integral) < 4 * np.hypot(new.error, old.error)
 
     def _check_budget(self, estimate: Estimate, shortfall: float) -> None:
-        goal = self._goal
+        goal = self.goal
         most = tuning.MOST_SWEEPS * max(1, (0.01 / goal.precision) ** 2, goal.effective / 2000)
         is_hopeless = self._length >= 64 and shortfall * self._length > 10 * most
         if is_hopeless or self._spent + self._length > most:
@@ -173,7 +198,7 @@ class Population:
 
     def _sweep(self, density: Density) -> None:
         walkers, landscape, rng, run = self._walkers, self._landscape, self._rng, self._run
-        walkers.hamiltonian(density.gradients, self._proposal.metrics, rng)
+        walkers.hamiltonian(density.gradients, self._metrics, rng)
         for _ in range(min(1 + density.size // 4, PROPOSALS)):
             walkers.redraw(density.values, landscape.prior, rng)
         walkers.differential(density.values, self._archive, density.bounded, rng)
@@ -188,7 +213,7 @@ class Population:
             run.proposed.append(weights)
             run.held.append(held)
             run.taken.append(taken)
-            run.note(walkers.points, max(_SNAPSHOTS, 8 * self._goal.effective // CHAINS))
+            run.note(walkers.points, max(_SNAPSHOTS, 8 * self.goal.effective // CHAINS))
         self._spent += 1
 
     def _proposed(self, density: Density, record: float) -> tuple[np.ndarray, ...]:

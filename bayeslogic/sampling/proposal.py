@@ -30,7 +30,9 @@ class Proposal:
         if not modes:
             return cls(parts[0][1], None, None, np.ones(1))
         parts.append((1.0, laplace_mixture(modes[: tuning.MOST_COMPONENTS // 2])))
-        return cls(Mixture.of(*parts), laplace_mixture(modes).flattened(0.75), None, np.full(2, 0.5))
+        return cls(
+            Mixture.of(*parts), laplace_mixture(modes).flattened(0.75), None, np.full(2, 0.5)
+        )
 
     @cached_property
     def _parts(self) -> list[Mixture | Copula]:

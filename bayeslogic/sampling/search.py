@@ -1,5 +1,6 @@
 """Find a density's modes: by local optimisation from many starts, by scans, and by symmetry."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -51,11 +52,20 @@ class Landscape:
 
 
 class Search:
-    """It begins with one optimisation from each of ``starts`` prior draws."""
+    """It begins with one optimisation from each of ``starts`` prior draws.
 
-    def __init__(self, density: Density, rng: np.random.Generator, starts: int) -> None:
+    ``approach`` takes those to points from which optimising is safe.
+    """
+
+    def __init__(
+        self,
+        density: Density,
+        rng: np.random.Generator,
+        starts: int,
+        approach: Callable[[np.ndarray], np.ndarray] = lambda points: points,
+    ) -> None:
         progress.report("Searching for modes")
-        self._density, self._rng = density, rng
+        self._density, self._rng, self._approach = density, rng, approach
         count = np.clip(tuning.PRIOR_NUMBERS // density.size, 256, 170 * max(starts, 2))
         self._draws = draws = PriorDraws.of(density, int(count), rng)
         lower, centre, upper = np.quantile(draws.every[:512], [0.25, 0.5, 0.75], axis=0)
@@ -63,8 +73,21 @@ class Search:
         self.found = Landscape([], Marginals(draws.every), centre, scale, draws.has_boundary, [])
         self._ends: dict[bytes, float] = {}
         self._rugged = np.zeros(density.size, int)
-        for _ in range(2):
-            self._optimise(draws.starts(starts // 2, self.found.modes, rng), scale)
+        for _ in range(2 if starts else 0):
+            self._optimise(approach(draws.starts(starts // 2, self.found.modes, rng)), scale)
+
+    def with_one_point(self) -> Landscape:
+        """A start for NUTS in very many dimensions: one short ascent, and a diagonal root."""
+        from scipy.optimize import minimize
+
+        start, scale = self._draws.points[self._draws.merits.argmax()], self.found.scale
+
+        def loss(z: np.ndarray) -> tuple[float, np.ndarray]:
+            rows = self._density.gradients((start + z * scale)[None])
+            return min(-log_density(rows)[0], 1e300), -np.nan_to_num(rows[0, 2:]) * scale
+
+        end = minimize(loss, 0 * start, jac=True, method="L-BFGS-B", options={"maxiter": 50})
+        return replace(self.found, modes=[Mode(start + end.x * scale, -end.fun, scale / 4)])
 
     def completed(self) -> Landscape:
         """Spend as much more effort as the density turns out to need."""
@@ -94,7 +117,7 @@ class Search:
             if len(modes) == 1 or masses @ [m.hits == 1 for m in modes] <= tuning.UNSEEN_SHARE:
                 return
             starts = self._draws.starts(max(batch, count // 2), modes, self._rng)
-            self._optimise(starts, self.found.scale)
+            self._optimise(self._approach(starts), self.found.scale)
             count += len(starts)
 
     def _replicate(self) -> None:
@@ -108,7 +131,7 @@ class Search:
             if len(ends) >= 8 * wanted:
                 reason = "independent searches over the many modes of {} do not agree"
                 raise Unsettled(reason, int(self._rugged.argmax()))
-            mode = self._best_of(self._draws.random(2, self._rng), self.found.scale)
+            mode = self._best_of(self._approach(self._draws.random(2, self._rng)), self.found.scale)
             ends.append(self._ascend(mode) if mode else -np.inf)
 
     def _ascend(self, mode: Mode) -> float:
@@ -150,12 +173,17 @@ class Search:
     def _optimise(self, starts: np.ndarray, scale: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Only optimisations that begin well are finished."""
         progress.report("Searching for modes")
-        points, heights = maximise(self._density.gradients, starts, scale, steps=60)
-        floor = lowest_that_matters(self.found.modes, heights, self._density.size)
-        is_kept = (heights >= floor) | (heights == heights.max(initial=-np.inf))
-        maxima, heights = maximise(self._density.gradients, points[is_kept], scale)
-        self._add(maxima)
-        return maxima, heights
+        gradients, size = self._density.gradients, self._density.size
+        points, heights = maximise(gradients, starts, scale, steps=60)
+        is_done = np.zeros(len(points), bool)
+        # The highest may turn out to be no modes, and then the next ones matter.
+        for rivals in (heights.copy(), heights[:0]):
+            rows = ~is_done & (heights >= lowest_that_matters(self.found.modes, rivals, size))
+            if rows.any():
+                points[rows], heights[rows] = maximise(gradients, points[rows], scale)
+                self._add(points[rows])
+            is_done |= rows
+        return points, heights
 
     def _add(self, maxima: np.ndarray) -> None:
         self.found = self.found.with_maxima(self._density, maxima)

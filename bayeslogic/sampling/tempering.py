@@ -11,7 +11,7 @@ import numpy as np
 from bayeslogic import progress
 from bayeslogic.sampling.density import Density, Kernel, log_density
 from bayeslogic.sampling.mixture import Mixture
-from bayeslogic.sampling.moves import Walkers
+from bayeslogic.sampling.moves import Metrics, Walkers
 from bayeslogic.sampling.search import Landscape
 from bayeslogic.sampling.tuning import PARTICLES, SURVIVING_SHARE
 from bayeslogic.sampling.weights import effective_size, resample
@@ -40,6 +40,7 @@ def temper(density: Density, landscape: Landscape, rng: np.random.Generator) -> 
     # Many at first, since the likelihood may be zero on nearly all of the prior.
     noise = rng.standard_t(_DEGREES, (8 * PARTICLES, density.size))
     walkers, beta = Walkers(landscape.centre + landscape.scale * noise, np.empty(0)), 0.0
+    leap = 0.5
     for _ in range(_MOST_STAGES):
         progress.report("Tempering from the prior")
         origins = reference(walkers.points)[0]
@@ -51,9 +52,9 @@ def temper(density: Density, landscape: Landscape, rng: np.random.Generator) -> 
         chosen = resample(step * ratios, PARTICLES, rng)
         walkers.points, walkers.heights = walkers.points[chosen], (origins + beta * ratios)[chosen]
         values = partial(tempered, density.values, beta)
-        walkers.hamiltonian(
-            partial(tempered, density.gradients, beta), Mixture.around(walkers.points), rng
-        )
+        metrics = Metrics(Mixture.around(walkers.points), leap)
+        walkers.hamiltonian(partial(tempered, density.gradients, beta), metrics, rng)
+        leap = metrics.typical_step
         walkers.redraw(values, landscape.prior, rng)
         walkers.differential(values, walkers.points.copy(), density.bounded, rng)
         if beta == 1:

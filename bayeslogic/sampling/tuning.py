@@ -30,7 +30,7 @@ SAME_FIT_NATS = 2.0
 # Hamiltonian Monte Carlo.
 ACCEPTANCE = 0.7
 """Near the optimum for many dimensions (Beskos et al. 2013)."""
-TRAJECTORY, MOST_LEAPFROGS = 1.4, 16
+TRAJECTORY, MOST_LEAPFROGS = 1.0, 10
 """A quarter of a Gaussian's period gives an independent draw."""
 
 # Tempering.

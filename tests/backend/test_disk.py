@@ -44,7 +44,7 @@ for model in [other] * (sys.argv[1] == "second") + [
     bl.models.spectral_fit(bl.Events(x, (0, 10)), [3, 5])
 ]:
     made = density.Density(blueprint.Blueprint.of(model))
-    rows = made.gradients(made.draw_prior(300, np.random.default_rng(0))[0])
+    rows = made.gradients(made.draw_prior(300, np.random.default_rng(0)))
 print(hashlib.sha256(rows.tobytes()).hexdigest())
 """
 

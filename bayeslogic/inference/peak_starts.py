@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from bayeslogic.engines.modes import Survey
 from bayeslogic.inference.compressed import peaks
 from bayeslogic.inference.target import Target
+from bayeslogic.sampling.search import Landscape
 from bayeslogic.spectrum.narrow_candidates import narrow_candidates
 from bayeslogic.spectrum.spectrum import SpectrumData, spectra_of
 
@@ -21,7 +21,7 @@ _MOST_FOR_EACH_PEAK = 8
 _STEPS = 14
 
 
-def leads(target: Target, survey: Survey) -> np.ndarray:
+def peak_starts(target: Target, landscape: Landscape) -> np.ndarray:
     """The leading mode with one peak moved, for each candidate that may matter.
 
     The compressed data are made fine enough to show those candidates.
@@ -29,10 +29,10 @@ def leads(target: Target, survey: Survey) -> np.ndarray:
     found = [np.empty((0, target.size))]
     for name, spectrum in spectra_of(target.blueprint).items():
         table = partial(peaks, target.compressed.exact, name)
-        for index in range(table(survey.modes[0].point[None]).shape[1]):
-            found.append(_of_peak(target, survey, partial(_one_of, table, index), spectrum.data))
+        for index in range(table(landscape.modes[0].point[None]).shape[1]):
+            found.append(_of_peak(target, landscape, partial(_one_of, table, index), spectrum.data))
     if len(points := np.vstack(found)):
-        target.sharpen(points)
+        target.compressed.refine(points)
     return points
 
 
@@ -40,8 +40,8 @@ def _one_of(table: Peak, index: int, points: np.ndarray) -> np.ndarray:
     return table(points)[:, index]
 
 
-def _of_peak(target: Target, survey: Survey, peak: Peak, data: SpectrumData) -> np.ndarray:
-    mode, none = survey.modes[0], np.empty((0, target.size))
+def _of_peak(target: Target, landscape: Landscape, peak: Peak, data: SpectrumData) -> np.ndarray:
+    mode, none = landscape.modes[0], np.empty((0, target.size))
     now, *nearby = peak(mode.outline(0.01))
     error = np.linalg.norm(np.array(nearby)[: target.size, 0] - now[0]) / 0.01
     held = abs(now[0]) / error if error > 0 else 0.0
@@ -54,8 +54,8 @@ def _of_peak(target: Target, survey: Survey, peak: Peak, data: SpectrumData) -> 
     if not (worthy := (merit > -_LIGHTEST_NATS) & ~is_known).any():
         return none
     wanted, merit = candidates[worthy, :3], merit[worthy]
-    points = _moved(peak, mode.point, survey.scale, wanted, np.ptp(data.range))
-    priors = target.rough.gradients(np.vstack([mode.point, points]))[:, 0]
+    points = _moved(peak, mode.point, landscape.scale, wanted, np.ptp(data.range))
+    priors = target.binned.gradients(np.vstack([mode.point, points]))[:, 0]
     merit += np.minimum(priors[1:] - priors[0], 0)
     reached = peak(points)
     has_arrived = abs(reached[:, 1] - wanted[:, 1]) < 2 * np.maximum(wanted[:, 2], reached[:, 2])
