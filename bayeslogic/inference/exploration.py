@@ -22,7 +22,7 @@ def parametrisations(target: Target, rng: np.random.Generator) -> Iterator[Targe
     funnels = target.density.funnels
     likely = funnels & False
     if funnels.any() and target.size <= MOST_DIMENSIONS:
-        for mode in Search(target.binned, rng, FIRST_STARTS // 4).found.modes[:1]:
+        for mode in Search(target.binned, rng, 512, FIRST_STARTS // 4).found.modes[:1]:
             # The joint mode overstates the scale and understates the effects; not their product.
             signal = mode.precisions.copy()
             for where in target.density.slices.values():
@@ -34,21 +34,21 @@ def parametrisations(target: Target, rng: np.random.Generator) -> Iterator[Targe
 
 def first_look(target: Target, rng: np.random.Generator) -> Landscape:
     """After a few optimisations, and no further search."""
-    return _polished(target, Search(target.binned, rng, FIRST_STARTS // 2).found)
+    return _polished(target, Search(target.binned, rng, 256, FIRST_STARTS // 2).found)
 
 
-def explore(target: Target, rng: np.random.Generator) -> tuple[Target, Landscape]:
+def explore(target: Target, draws: int, rng: np.random.Generator) -> tuple[Target, Landscape]:
     """The whole search, and the target to sample: one with finer data if no mode stands out."""
     if target.size > MOST_DIMENSIONS:
-        return target, Search(target.binned, rng, 0).with_one_point()
-    search, known = Search(target.binned, rng, FIRST_STARTS, target.approach), []
+        return target, Search(target.binned, rng, 256, 0).with_one_point()
+    search, known = Search(target.binned, rng, draws, approach=target.approach), []
     if not target.is_coarse or len(leading(search.found.modes)) == 1:
         landscape = _with_peaks_moved(target, _polished(target, search.completed()))
         if landscape.is_unimodal or not target.is_coarse:
             return target, landscape
         known = leading(landscape.modes)
     target = target.finer()
-    search = Search(target.binned, rng, FIRST_STARTS, target.approach)
+    search = Search(target.binned, rng, min(draws, 4096), approach=target.approach)
     landscape = _polished(target, search.completed())
     landscape = with_starts(target, landscape, [mode.point for mode in known])
     return target, _with_peaks_moved(target, landscape)

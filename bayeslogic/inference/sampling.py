@@ -20,7 +20,7 @@ from bayeslogic.sampling.modes import leading
 from bayeslogic.sampling.population import Estimate, Goal, Population
 from bayeslogic.sampling.search import Landscape, Unsettled
 from bayeslogic.sampling.tempering import temper
-from bayeslogic.sampling.tuning import MOST_DIMENSIONS, NOISE_NATS, NUTS_CHAINS
+from bayeslogic.sampling.tuning import MOST_DIMENSIONS, NOISE_NATS, NUTS_CHAINS, PRIOR_DRAWS
 
 _FINEST = 1e-5
 _MOST_REFINEMENTS = 6
@@ -78,7 +78,8 @@ def _check_size(target: Target, goal: Goal) -> None:
 
 def _sampled(target: Target, method: str, goal: Goal, rng: np.random.Generator) -> Sample:
     try:
-        target, landscape = explore(target, rng)
+        count = PRIOR_DRAWS["posterior" if goal.effective else "evidence"]
+        target, landscape = explore(target, count, rng)
         is_only_way = target.size > MOST_DIMENSIONS
         if is_only_way or (goal.effective and method != "importance" and landscape.is_unimodal):
             try:

@@ -17,6 +17,7 @@ from bayeslogic.sampling.density import Density, NowhereFinite, log_density, wit
 from bayeslogic.sampling.moves import Metrics, Walkers
 from bayeslogic.sampling.proposal import Proposal
 from bayeslogic.sampling.search import Landscape, Unsettled
+from bayeslogic.sampling.tails import probe
 from bayeslogic.sampling.tuning import CHAINS, PROPOSALS
 from bayeslogic.sampling.weights import log_mean, resample
 
@@ -166,20 +167,30 @@ class Population:
         wanted = max(2 * self.goal.effective, tuning.DRAWS_IN_EACH_CHAIN * CHAINS)
         shortfall = max((new.error / self.goal.precision) ** 2, wanted / new.effective.min())
         is_sound = new.is_consistent and self._agrees_with_earlier(new)
-        if is_sound and shortfall <= 1:
+        if is_sound and 1 < shortfall < 3:
+            self._check_budget(new, shortfall)
+            self._length = int(np.ceil(1.15 * shortfall * self._length))
+            return False
+        count = int(np.clip(np.median(new.effective) / CHAINS, 3, max(32, density.size)))
+        rows = np.unique(np.linspace(0, len(new.points) - 1, count).astype(int))
+        points, excess, proposal = new.points[rows], new.excess[rows], self._proposal
+        self._archive = points.reshape(-1, density.size)
+        tails = probe(
+            density,
+            self._archive[-4096:],
+            proposal.fitted,
+            lambda at: proposal.log_density(at) + new.log_integral,
+            self._rng,
+        )
+        visited = np.mean(new.excess > np.log(tuning.UNCOVERED_WEIGHT))
+        unvisited = np.exp(tails.log_mass - new.log_integral) - visited / 2
+        if is_sound and shortfall <= 1 and unvisited < self.goal.precision / 5:
             return True
         self._check_budget(new, shortfall)
-        if is_sound and shortfall < 3:
-            self._length = int(np.ceil(1.15 * shortfall * self._length))
-        else:
-            count = int(np.clip(np.median(new.effective) / CHAINS, 3, max(32, density.size)))
-            rows = np.unique(np.linspace(0, len(new.points) - 1, count).astype(int))
-            points, excess = new.points[rows], new.excess[rows]
-            self._proposal = self._proposal.refitted(density, points, excess, self._rng)
-            self._archive = points.reshape(-1, density.size)
-            self._metrics = Metrics(self._proposal.metrics, self._metrics.typical_step)
-            self._length = int(np.ceil(np.clip(1.15 * shortfall, 1, 2) * self._length))
-            self._run, self._earlier = _Run(), new
+        self._proposal = proposal.refitted(points, excess, tails.components, self._rng)
+        self._metrics = Metrics(self._proposal.metrics, self._metrics.typical_step)
+        self._length = int(np.ceil(np.clip(1.15 * shortfall, 1.2, 2) * self._length))
+        self._run, self._earlier = _Run(), new
         return False
 
     def _agrees_with_earlier(self, new: Estimate) -> bool:

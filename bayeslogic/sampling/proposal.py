@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from bayeslogic.sampling import tuning
-from bayeslogic.sampling.density import Density
 from bayeslogic.sampling.marginals import Copula
 from bayeslogic.sampling.mixture import Mixture
 from bayeslogic.sampling.modes import Mode, laplace_mixture, leading
@@ -57,7 +56,7 @@ class Proposal:
         return np.transpose([part.log_density(points) for part in self._parts])
 
     def refitted(
-        self, density: Density, points: np.ndarray, excess: np.ndarray, rng: np.random.Generator
+        self, points: np.ndarray, excess: np.ndarray, tails: list[Mode], rng: np.random.Generator
     ) -> "Proposal":
         """To the chains' ``points``, of shape (draw, chain, coordinate).
 
@@ -66,8 +65,9 @@ class Proposal:
         d = points.shape[2]
         # Held-out chains judge the parts, since the more flexible would win on its own points.
         training, held_out = (each.reshape(-1, d) for each in np.split(points, [-32], axis=1))
-        start = self._seeded(density, points.reshape(-1, d), excess.ravel(), rng)
-        fitted = start.refitted(np.vstack([training, start.means[len(self.fitted.weights) :]]), 4)
+        start, seeds = self._seeded(points.reshape(-1, d), excess.ravel(), tails, rng)
+        # A new component keeps a point of its own, until chains have come to it.
+        fitted = start.refitted(np.vstack([training, seeds, seeds]), steps=3)
         count = len(self._parts) + (self.copula is None)
         new = Proposal(fitted, self.modes, Copula.around(training), np.full(count, 1 / count))
         logs, shares = new._log_parts(held_out), new.shares
@@ -78,23 +78,14 @@ class Proposal:
         return Proposal(new.fitted, new.modes, new.copula, shares / shares.sum())
 
     def _seeded(
-        self, density: Density, points: np.ndarray, excess: np.ndarray, rng: np.random.Generator
-    ) -> Mixture:
-        """The fitted part, with new components where the proposal falls short."""
-        fitted, d = self.fitted.heaviest(tuning.MOST_COMPONENTS - 8), points.shape[1]
-        room = len(points) / (4 * d + d * d / 3) - len(fitted.weights)
-        limit = np.log(tuning.UNCOVERED_WEIGHT)
-        if count := int(np.clip(room, 0, 4)):
-            fitted = fitted.seeded(points[np.unique(resample(excess.clip(max=limit), count, rng))])
-        # Far from every component, only the density itself can give the shape.
-        rows = np.argsort(-excess)[: np.sum(excess > limit)]
-        for _ in range(4):
-            if not len(rows):
-                break
-            nearest = fitted.roots[fitted.log_shares(points[rows[:1]]).argmax()]
-            if local := Mode.at(density, points[rows[0]], nearest / 10):
-                fitted = Mixture.of((len(fitted.weights), fitted), (1, laplace_mixture([local])))
-                rows = rows[local.distances(points[rows]) > 2 + 1.5 * np.sqrt(d)]
-            else:
-                rows = rows[1:]
-        return fitted
+        self, points: np.ndarray, excess: np.ndarray, tails: list[Mode], rng: np.random.Generator
+    ) -> tuple[Mixture, np.ndarray]:
+        """The fitted part with new components where the proposal falls short, and their means."""
+        fitted, d = self.fitted.heaviest(tuning.MOST_COMPONENTS), points.shape[1]
+        old = len(fitted.weights)
+        if count := int(np.clip(len(points) / (4 * d + d * d / 3) - old, 0, 4)):
+            need = excess.clip(max=np.log(tuning.UNCOVERED_WEIGHT))
+            fitted = fitted.seeded(points[np.unique(resample(need, count, rng))])
+        if tails:
+            fitted = Mixture.of((1, fitted), (0.1, laplace_mixture(tails).flattened(0)))
+        return fitted, fitted.means[old:]

@@ -57,9 +57,11 @@ def scan(density: Density, mode: Mode, prior: Marginals, scale: np.ndarray) -> S
     # The profile is a lower bound, so some of the lower maxima are tried too.
     bar = max(mode.log_density, profile.max()) - tuning.NEGLIGIBLE_NATS
     tops = tops[: min(8 + np.sum(profile[tops] > bar), tuning.MOST_MODES // 3)]
+    # In the far tails of a prior, rounding errors make maxima too.
+    peaks = _maxima(np.where(abs(levels - 0.5) < 0.498, heights, -np.inf), is_inside)
     return Scan(
         line.best_points(axes[tops], x[tops]),
-        np.bincount(axes[_maxima(heights, is_inside)], minlength=d),
+        np.bincount(axes[peaks], minlength=d),
         np.bincount(axes[1:], np.diff(levels) * fails, d),
     )
 

@@ -52,7 +52,7 @@ class Landscape:
 
 
 class Search:
-    """It begins with one optimisation from each of ``starts`` prior draws.
+    """It begins with one optimisation from each of ``starts`` points among the prior ``draws``.
 
     ``approach`` takes those to points from which optimising is safe.
     """
@@ -61,20 +61,21 @@ class Search:
         self,
         density: Density,
         rng: np.random.Generator,
-        starts: int,
+        draws: int,
+        starts: int = tuning.FIRST_STARTS,
         approach: Callable[[np.ndarray], np.ndarray] = lambda points: points,
     ) -> None:
         progress.report("Searching for modes")
         self._density, self._rng, self._approach = density, rng, approach
-        count = np.clip(tuning.PRIOR_NUMBERS // density.size, 256, 170 * max(starts, 2))
-        self._draws = draws = PriorDraws.of(density, int(count), rng)
-        lower, centre, upper = np.quantile(draws.every[:512], [0.25, 0.5, 0.75], axis=0)
+        count = max(int(draws * min(10 / density.size, 1) ** 2), 256)
+        self._draws = pool = PriorDraws.of(density, count, rng)
+        lower, centre, upper = np.quantile(pool.every[:512], [0.25, 0.5, 0.75], axis=0)
         scale = np.where(upper > lower, (upper - lower) / 1.35, 1.0)
-        self.found = Landscape([], Marginals(draws.every), centre, scale, draws.has_boundary, [])
+        self.found = Landscape([], Marginals(pool.every), centre, scale, pool.has_boundary, [])
         self._ends: dict[bytes, float] = {}
         self._rugged = np.zeros(density.size, int)
         for _ in range(2 if starts else 0):
-            self._optimise(approach(draws.starts(starts // 2, self.found.modes, rng)), scale)
+            self._optimise(approach(pool.starts(starts // 2, self.found.modes, rng)), scale)
 
     def with_one_point(self) -> Landscape:
         """A start for NUTS in very many dimensions: one short ascent, and a diagonal root."""

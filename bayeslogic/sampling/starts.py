@@ -45,7 +45,10 @@ class PriorDraws:
     def starts(self, n: int, modes: list[Mode], rng: np.random.Generator) -> np.ndarray:
         """``n`` points of four kinds, since each kind has modes that it would miss."""
         best = self._take(self.merits, n // 6 if modes else 2 * n // 3)
-        strays = self._take(self._straying(modes), n // 3) if modes else best[:0]
+        strays = best[:0]
+        if modes:
+            rises = self._rises(modes)
+            strays = np.vstack([self._take(-rises, n // 4), self._take(rises, n // 6)])
         others = self.random(n - len(best) - len(strays), rng)
         if modes:
             others[::2] = _partly_from(modes, others[::2], rng)
@@ -60,15 +63,15 @@ class PriorDraws:
         self.merits[chosen] = -np.inf
         return self.points[chosen]
 
-    def _straying(self, modes: list[Mode]) -> np.ndarray:
-        """How steeply each draw slopes away from all known modes, as in the basin of a new one."""
+    def _rises(self, modes: list[Mode]) -> np.ndarray:
+        """How steeply each draw slopes towards the known modes; in a new basin, oddly so."""
         with np.errstate(all="ignore"):
             own = np.einsum("nd,nd->n", self.slopes, self.points)
             rises = [
                 (self.slopes @ mode.point - own) / (abs(mode.log_density - self.heights) + 1)
                 for mode in modes[:32]
             ]
-        return -np.nan_to_num(np.max(rises, axis=0), nan=np.inf)
+        return np.nan_to_num(np.max(rises, axis=0), nan=1)
 
 
 def _partly_from(modes: list[Mode], draws: np.ndarray, rng: np.random.Generator) -> np.ndarray:

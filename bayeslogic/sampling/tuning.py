@@ -8,8 +8,9 @@ NEGLIGIBLE_NATS = 11.0
 # The search.
 MOST_DIMENSIONS = 1000
 """Beyond this, dense matrices cost more than they give, and there is no global search."""
-PRIOR_NUMBERS = 80_000
-"""Draws times coordinates. Prior draws show less and less of a posterior as coordinates grow."""
+PRIOR_DRAWS = {"posterior": 4096, "evidence": 16_384}
+"""A basin is found if a few of them fall in it. With ten coordinates and more, ever fewer are
+taken, since they show ever less."""
 FIRST_STARTS, MOST_STARTS = 24, 768
 """Local optimisations. With the first, a basin of a fifth of the prior is missed once in 200."""
 UNSEEN_SHARE = 0.003
@@ -46,9 +47,11 @@ PROPOSALS = 8
 """Independent ones for each Hamiltonian move, which costs about as much as they do."""
 DRAWS_IN_EACH_CHAIN = 4
 """Effective ones. With fewer, a chain has not forgotten where it started."""
-UNCOVERED_WEIGHT = 100.0
+UNCOVERED_WEIGHT = 30.0
 """In units of the mean weight. A chain above it waits as many proposals for its next move."""
-MOST_COMPONENTS = 48
+TAIL_PROBES = 64
+"""After each run. Each costs about as much as one chain's sweep."""
+MOST_COMPONENTS = 40
 """Of the fitted mixture. More would cost more to evaluate than most models do."""
 LEAST_SHARE = 0.04
 """Of each part of the proposal. It bounds the loss if that part is the only one that is right."""
