@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 
 import numpy as np
 
@@ -93,14 +94,24 @@ def merged(
 
     for mode in modes:
         waiting = absorb(mode, waiting) if len(waiting) else waiting
-    floor = lowest_that_matters(modes, heights[:0], density.size)
-    while len(waiting) and heights[waiting[0]] > floor:
+    for tried in count():
+        if not len(waiting) or heights[waiting[0]] < _lowest_worth_listing(modes, tried):
+            break
         new, waiting = Mode.at(density, maxima[waiting[0]], np.diag(scale / 30)), waiting[1:]
         if new:
             modes.append(new)
-            floor = max(floor, lowest_that_matters([new], heights[:0], density.size))
             waiting = absorb(new, waiting)
     return sorted(modes, key=lambda mode: -mode.log_mass)[:MOST_MODES]
+
+
+def _lowest_worth_listing(modes: list[Mode], tried: int) -> float:
+    """After the first few, a mode is taken to be hardly wider than the widest so far."""
+    if not modes:
+        return -np.inf
+    masses, heights = np.transpose([(mode.log_mass, mode.log_density) for mode in modes])
+    if tried < 4:
+        return lowest_that_matters([], heights, len(modes[0].point))
+    return masses.max() - NEGLIGIBLE_NATS - np.quantile(masses - heights, 0.9) - 2
 
 
 def _is_on_hill(

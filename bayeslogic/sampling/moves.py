@@ -79,7 +79,7 @@ class Walkers:
         """Step by the difference of two earlier points (ter Braak and Vrugt 2008)."""
         a, b = archive[rng.integers(len(archive), size=(2, len(self.points)))]
         share = np.minimum(rng.lognormal(-np.log(len(bounded)) / 2, 1, (len(a), 1)), 1)
-        points, gains, _ = wrapped_step(bounded, self.points, a, b - a, share)
+        points, gains, _ = wrapped_step(bounded, self.points, share * (b - a), (a + b) / 2)
         self.decide(values, points, log_density(values(points)), gains, rng)
 
     def relabel(self, values: Batched, swaps: list[np.ndarray], rng: np.random.Generator) -> None:
@@ -105,19 +105,17 @@ class Walkers:
 
 
 def wrapped_step(
-    bounded: np.ndarray,
-    points: np.ndarray,
-    origins: np.ndarray,
-    steps: np.ndarray,
-    share: np.ndarray | float = 1.0,
+    bounded: np.ndarray, points: np.ndarray, steps: np.ndarray, origins: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Move as far as ``steps`` take ``origins``, and re-enter each interval at its other end.
+    """Take steps in the intervals themselves, and re-enter each at its other end.
 
-    That is a valid move whether or not the interval is a circle. Returns the points, the logs of
-    the Jacobian, and which of them have wrapped.
+    That is a valid move whether or not the interval is a circle. The steps are measured at
+    ``origins``, by default the points. Returns where they end, the logs of the Jacobian, and
+    which have wrapped.
     """
-    moved, old = points + share * steps, expit(points[:, bounded])
-    new = old + share * (expit((origins + steps)[:, bounded]) - expit(origins[:, bounded]))
-    moved[:, bounded] = logit(new % 1)
+    moved, old = points + steps, expit(points[:, bounded])
+    at = old if origins is None else expit(origins[:, bounded])
+    new = old + steps[:, bounded] * at * (1 - at)
+    moved[:, bounded] = np.where(new == old, points[:, bounded], logit(new % 1))
     log_slopes = np.log(old * (1 - old)) - np.log(new % 1 * (1 - new % 1))
     return moved, log_slopes.sum(axis=1), np.any(new != new % 1, axis=1)

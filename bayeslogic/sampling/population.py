@@ -59,7 +59,6 @@ class _Run:
 
     proposed: list[np.ndarray] = field(default_factory=list)
     held: list[np.ndarray] = field(default_factory=list)
-    taken: list[np.ndarray] = field(default_factory=list)
     snapshots: dict[int, np.ndarray] = field(default_factory=dict)
     stride: int = 2
 
@@ -83,13 +82,14 @@ class _Run:
         points = np.array([self.snapshots[step] for step in steps])
         offsets = points - points[0, 0]
         effective = CHAINS * offsets.var(axis=(0, 1)) / offsets.mean(axis=0).var(axis=0, ddof=1)
-        is_waiting = ~np.any(self.taken[len(held) // 2 :], axis=0)
-        # A chain that waits with a high weight stands for as much as a proposal of that weight.
-        caught = np.exp(held[-1, is_waiting] - log_integral).max(initial=0) / proposed.size
+        # A chain that has not been back to where the proposal reaches may stand for any mass.
+        lowest = held[len(held) // 2 :].min(axis=0) - log_integral
+        waiting = np.exp(lowest[lowest > np.log(tuning.UNCOVERED_WEIGHT)]) / proposed.size
+        caught = np.maximum(waiting, 1 / CHAINS).sum()
         gap = np.diff(influence.reshape(2, -1).mean(axis=1))[0]
         # Importance sampling is unbiased, so it is often too low, but seldom much too high.
         surplus = log_mean(proposed.ravel()) - log_integral
-        is_consistent = abs(gap) < 8 * error and max(caught, surplus) < 0.01 + 3 * error
+        is_consistent = abs(gap) < 8 * error and surplus < 0.01 + 3 * error and caught < 0.01
         excess = held[steps] - log_integral
         return Estimate(
             log_integral, error, points, excess, np.nan_to_num(effective), is_consistent
@@ -101,19 +101,18 @@ def _bridge(proposed: np.ndarray, held: np.ndarray) -> tuple[float, np.ndarray]:
 
     Weights are capped smoothly, and the chains tell what share of the posterior that leaves.
     """
-    log_integral = float(np.median(held))
+    log_integral, ratio = float(np.median(held)), 2.0 * PROPOSALS
     for _ in range(50):
-        # A chain gives about one effective draw for every two sweeps.
-        cap = log_integral + np.log(2 * PROPOSALS)
-        above, below = expit(proposed - cap).mean(axis=0), expit(cap - held).mean(axis=0)
-        new = cap + np.log((above.mean() + 1e-300) / (below.mean() + 1e-300))
-        log_integral, change = (
-            log_integral + np.clip(new - log_integral, -30, 30),
-            new - log_integral,
-        )
-        if abs(change) < 1e-3:
+        cap = log_integral + np.log(ratio)
+        above, below = expit(proposed - cap) + 1e-300, expit(cap - held) + 1e-300
+        change = np.clip(np.log(ratio * above.mean() / below.mean()), -30, 30)
+        log_integral += change
+        # The best cap is the number of proposals for each effective draw of the chains.
+        slowest = len(proposed) * below.mean(axis=0).var() / (below.var() + 1e-300)
+        old, ratio = ratio, np.sqrt(ratio * max(slowest, 2.0 * PROPOSALS))
+        if abs(change) < 1e-3 and abs(ratio / old - 1) < 0.1:
             break
-    return log_integral, np.nan_to_num(above / above.mean() - below / below.mean(), nan=1)
+    return log_integral, above.mean(axis=0) / above.mean() - below.mean(axis=0) / below.mean()
 
 
 class Population:
@@ -130,7 +129,7 @@ class Population:
         self._landscape, self.goal, self._rng = landscape, goal, rng
         if not landscape.modes and not len(particles):
             raise NowhereFinite(landscape.centre)
-        self._proposal = Proposal.first(landscape.modes, particles)
+        self._proposal = Proposal.first(landscape, particles)
         points, heights, weights = self._proposed(density, -np.inf)
         if not np.isfinite(weights).any():
             raise Unsettled("the density is zero all around its modes in {}", 0)
@@ -164,7 +163,7 @@ class Population:
             progress.report("Sampling", self._run.sweeps / self._length)
             self._sweep(density)
         self.estimate = new = self._run.estimate()
-        wanted = max(2 * self.goal.effective, tuning.DRAWS_IN_EACH_CHAIN * CHAINS)
+        wanted = max(1.25 * self.goal.effective, tuning.DRAWS_IN_EACH_CHAIN * CHAINS)
         shortfall = max((new.error / self.goal.precision) ** 2, wanted / new.effective.min())
         is_sound = new.is_consistent and self._agrees_with_earlier(new)
         if is_sound and 1 < shortfall < 3:
@@ -223,7 +222,6 @@ class Population:
             held = np.where(taken, weights, held)
             run.proposed.append(weights)
             run.held.append(held)
-            run.taken.append(taken)
             run.note(walkers.points, max(_SNAPSHOTS, 8 * self.goal.effective // CHAINS))
         self._spent += 1
 

@@ -1,6 +1,6 @@
 """The distribution from which the chains get independent proposals, and which they teach."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,35 +9,38 @@ from bayeslogic.sampling import tuning
 from bayeslogic.sampling.marginals import Copula
 from bayeslogic.sampling.mixture import Mixture
 from bayeslogic.sampling.modes import Mode, laplace_mixture, leading
+from bayeslogic.sampling.profiles import Profiles
+from bayeslogic.sampling.search import Landscape
 from bayeslogic.sampling.weights import log_sum, resample
 
 
 @dataclass(frozen=True)
 class Proposal:
-    """A mixture of up to three parts: one that is fitted, the modes' own, and a copula."""
+    """A mixture of parts: one that is fitted, those that the search gave, and a copula."""
 
     fitted: Mixture
-    modes: Mixture | None
-    copula: Copula | None
+    searched: list[Mixture | Profiles]
+    copula: list[Copula]
     shares: np.ndarray
 
     @classmethod
-    def first(cls, modes: list[Mode], particles: np.ndarray) -> "Proposal":
+    def first(cls, landscape: Landscape, particles: np.ndarray) -> "Proposal":
         """Laplace's approximations, and one component around any tempered particles."""
-        modes = leading(modes)
+        modes, searched = leading(landscape.modes), list[Mixture | Profiles]()
         parts = [(0.3, Mixture.around(particles))] if len(particles) else []
-        if not modes:
-            return cls(parts[0][1], None, None, np.ones(1))
-        parts.append((1.0, laplace_mixture(modes[: tuning.MOST_COMPONENTS // 2])))
-        return cls(
-            Mixture.of(*parts), laplace_mixture(modes).flattened(0.75), None, np.full(2, 0.5)
-        )
+        if modes:
+            parts.append((1.0, laplace_mixture(modes[: tuning.MOST_COMPONENTS // 2])))
+        if len(modes) > 1:
+            searched.append(laplace_mixture(modes).flattened(0.75))
+        if landscape.profiles:
+            searched.append(landscape.profiles)
+        count = 1 + len(searched)
+        return cls(Mixture.of(*parts), searched, [], np.full(count, 1 / count))
 
     @cached_property
-    def _parts(self) -> list[Mixture | Copula]:
+    def _parts(self) -> list[Mixture | Profiles | Copula]:
         # Small components cover the tails, where too much costs less than too little.
-        parts = self.fitted.flattened(0.75), self.modes, self.copula
-        return [part for part in parts if part is not None]
+        return [self.fitted.flattened(0.75), *self.searched, *self.copula]
 
     @cached_property
     def metrics(self) -> Mixture:
@@ -68,14 +71,14 @@ class Proposal:
         start, seeds = self._seeded(points.reshape(-1, d), excess.ravel(), tails, rng)
         # A new component keeps a point of its own, until chains have come to it.
         fitted = start.refitted(np.vstack([training, seeds, seeds]), steps=3)
-        count = len(self._parts) + (self.copula is None)
-        new = Proposal(fitted, self.modes, Copula.around(training), np.full(count, 1 / count))
+        count = 2 + len(self.searched)
+        new = Proposal(fitted, self.searched, [Copula.around(training)], np.full(count, 1 / count))
         logs, shares = new._log_parts(held_out), new.shares
         for _ in range(12):
             terms = logs + np.log(shares)
             shares = np.exp(terms - log_sum(terms)[:, None]).mean(axis=0) + 1e-9
         shares = np.maximum(shares, tuning.LEAST_SHARE)
-        return Proposal(new.fitted, new.modes, new.copula, shares / shares.sum())
+        return replace(new, shares=shares / shares.sum())
 
     def _seeded(
         self, points: np.ndarray, excess: np.ndarray, tails: list[Mode], rng: np.random.Generator

@@ -22,13 +22,15 @@ class Scan(NamedTuple):
     """How many the density has along each coordinate."""
     unresolved: np.ndarray
     """The share of each coordinate's prior in which it varies too fast to follow."""
+    grids: dict[int, np.ndarray]
+    """For each rugged coordinate, a row of its values and one of the profile there."""
 
 
-def scan(density: Density, mode: Mode, prior: Marginals, scale: np.ndarray) -> Scan:
+def scan(density: Density, mode: Mode, prior: Marginals, scale: np.ndarray, best: float) -> Scan:
     """Vary each coordinate in turn, on a grid that is halved wherever it fails to follow.
 
     At each point the others take one Newton step too. For linear parameters that gives the profile
-    likelihood, which for a frequency is the periodogram.
+    likelihood, which for a frequency is the periodogram. ``best`` is the highest known mode.
     """
     d, scores = density.size, np.linspace(-1, 1, tuning.SCAN_POINTS) * tuning.SCAN_REACH
     axes, scores = np.repeat(np.arange(d), len(scores)), np.tile(scores, d)
@@ -55,14 +57,17 @@ def scan(density: Density, mode: Mode, prior: Marginals, scale: np.ndarray) -> S
     tops = tops[~((before <= own) & (own <= after))]
     tops = tops[np.argsort(-profile[tops])]
     # The profile is a lower bound, so some of the lower maxima are tried too.
-    bar = max(mode.log_density, profile.max()) - tuning.NEGLIGIBLE_NATS
+    bar = max(best, profile.max()) - tuning.NEGLIGIBLE_NATS
     tops = tops[: min(8 + np.sum(profile[tops] > bar), tuning.MOST_MODES // 3)]
     # In the far tails of a prior, rounding errors make maxima too.
     peaks = _maxima(np.where(abs(levels - 0.5) < 0.498, heights, -np.inf), is_inside)
+    maxima = np.bincount(axes[peaks], minlength=d)
+    rugged = np.flatnonzero(maxima > tuning.RUGGED_MAXIMA)
     return Scan(
         line.best_points(axes[tops], x[tops]),
-        np.bincount(axes[peaks], minlength=d),
+        maxima,
         np.bincount(axes[1:], np.diff(levels) * fails, d),
+        {int(i): np.array([x[axes == i], profile[axes == i]]) for i in rugged},
     )
 
 

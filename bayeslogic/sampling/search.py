@@ -12,9 +12,10 @@ from bayeslogic.sampling.marginals import Marginals
 from bayeslogic.sampling.modes import Mode, leading, lowest_that_matters, merged
 from bayeslogic.sampling.moves import wrapped_step
 from bayeslogic.sampling.optimiser import maximise
+from bayeslogic.sampling.profiles import Profiles
 from bayeslogic.sampling.scans import has_broad_component, scan
 from bayeslogic.sampling.starts import PriorDraws
-from bayeslogic.sampling.symmetry import swaps_of, with_images
+from bayeslogic.sampling.symmetry import labellings, swaps_of, with_images
 from bayeslogic.sampling.weights import shares
 
 
@@ -39,6 +40,7 @@ class Landscape:
     """Whether the density is zero on part of the prior."""
     swaps: list[np.ndarray]
     has_broad_component: bool = False
+    profiles: Profiles | None = None
 
     @property
     def is_unimodal(self) -> bool:
@@ -73,6 +75,7 @@ class Search:
         scale = np.where(upper > lower, (upper - lower) / 1.35, 1.0)
         self.found = Landscape([], Marginals(pool.every), centre, scale, pool.has_boundary, [])
         self._ends: dict[bytes, float] = {}
+        self._best_scan: tuple[Mode, dict[int, np.ndarray]]
         self._rugged = np.zeros(density.size, int)
         for _ in range(2 if starts else 0):
             self._optimise(approach(pool.starts(starts // 2, self.found.modes, rng)), scale)
@@ -106,7 +109,15 @@ class Search:
         self._optimise(self._across_the_ends(), self.found.scale / 10)
         ends = self._draws.random(16, self._rng)
         is_broad = has_broad_component(self._density, self.found.modes[0], ends)
-        return replace(self.found, has_broad_component=is_broad)
+        mode, grids, profiles = *self._best_scan, None
+        if 0 < len(grids) < self._density.size:
+            orders = labellings(self.found.swaps, self._density.size)
+            profiles = Profiles(self._density, mode, grids, self.found.scale, orders)
+        return replace(self.found, has_broad_component=is_broad, profiles=profiles)
+
+    @property
+    def _highest(self) -> float:
+        return max(mode.log_density for mode in self.found.modes)
 
     def _restart(self) -> None:
         """Modes that were reached once stand for those not yet reached (Good and Turing)."""
@@ -126,8 +137,7 @@ class Search:
         ends: list[float] = []
         while True:
             wanted = tuning.AGREEING_SEARCHES * np.sum(self._rugged > tuning.RUGGED_MAXIMA)
-            best = max(mode.log_density for mode in self.found.modes)
-            if np.sum(np.array(ends) > best - tuning.SAME_FIT_NATS) >= wanted:
+            if np.sum(np.array(ends) > self._highest - tuning.SAME_FIT_NATS) >= wanted:
                 return
             if len(ends) >= 8 * wanted:
                 reason = "independent searches over the many modes of {} do not agree"
@@ -140,10 +150,13 @@ class Search:
         # Interchangeable modes have the same height, and lead to the same places.
         key = np.round(mode.log_density, 2).tobytes()
         if key not in self._ends:
-            found = scan(self._density, mode, self.found.prior, self.found.scale)
+            found = scan(self._density, mode, self.found.prior, self.found.scale, self._highest)
             if found.unresolved.max() > 0.02:
                 reason = "the density varies with {} on too fine a scale for so wide a prior"
                 raise Unsettled(reason, int(found.unresolved.argmax()))
+            if mode.log_density > max(self._ends.values(), default=-np.inf):
+                self._best_scan = mode, found.grids
+            self._ends[key] = mode.log_density
             self._rugged = np.maximum(self._rugged, found.maxima)
             # Short first steps, so as to stay on a narrow hill.
             best = self._best_of(found.starts, np.minimum(3 * mode.widths, self.found.scale))
@@ -164,7 +177,7 @@ class Search:
             steps = self._rng.standard_normal((64, len(mode.point))) @ mode.root.T
             origins = np.tile(mode.point, (len(steps), 1))
             steps *= self._rng.uniform(1, 3, (len(steps), 1))
-            points, _, has_wrapped = wrapped_step(self._density.bounded, origins, origins, steps)
+            points, _, has_wrapped = wrapped_step(self._density.bounded, origins, steps)
             heights = log_density(self._density.gradients(points := points[has_wrapped]))
             best = np.argsort(-heights)[:3]
             floor = lowest_that_matters([mode], heights[:0], len(mode.point))

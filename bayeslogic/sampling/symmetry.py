@@ -60,3 +60,13 @@ def with_images(modes: list[Mode], swaps: list[np.ndarray]) -> list[Mode]:
             listed.append(mode)
             waiting += [Mode(mode.point[s], mode.log_density, mode.root[s], 2) for s in swaps]
     return listed
+
+
+def labellings(swaps: list[np.ndarray], size: int) -> np.ndarray:
+    """Every permutation that the swaps make, a row for each; the identity alone if over 24."""
+    found = [tuple(range(size))]
+    for order in found:
+        found += {tuple(np.take(order, swap)) for swap in swaps} - set(found)
+        if len(found) > 24:
+            return np.array(found[:1])
+    return np.array(sorted(found))
