@@ -9,7 +9,7 @@ import pytensor.tensor as pt
 
 from bayeslogic.backend.stability import stabilised
 from bayeslogic.beliefs.grid import Grid
-from bayeslogic.engines.weights import resample
+from bayeslogic.sampling.weights import resample
 from bayeslogic.errors import ConvergenceError, FunctionError, TooLargeError
 from bayeslogic.inference import fidelity
 from bayeslogic.inference.exact import CHAINS, DRAWS

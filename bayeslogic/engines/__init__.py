@@ -1,1 +1,0 @@
-"""Algorithms on arrays. They know nothing of spectra or of PyMC."""
