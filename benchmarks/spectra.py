@@ -82,8 +82,8 @@ def germanium(channels, count):
 def gradient_seconds(model):
     target = Target.of(Blueprint.of(model))
     start = target.start(np.random.default_rng(0))[:1]
-    target.gradients(start)
-    return timed(lambda _: target.gradients(start), 200)[1]
+    target.density.gradients(start)
+    return timed(lambda _: target.density.gradients(start), 200)[1]
 
 
 def lines(quick):

@@ -12,7 +12,7 @@ from bayeslogic.spectrum.spectrum import SpectrumData
 
 FEW_PEAKS = 3
 _FINDABLE = 300
-"""Climbs from the prior find a peak in a window of up to so many of its widths."""
+"""Optimisation from the prior finds a peak in a window of up to so many of its widths."""
 
 
 def detrended(data: SpectrumData, background: str) -> SpectrumData:

@@ -30,8 +30,8 @@ STATED = {
     "Bins or points": "peaks.find_peaks.MOST_BINS",
     "peaks that it finds": "peaks.rjmcmc.MOST_PEAKS",
     "Events in one": "spectrum.simulation.MOST_EVENTS",
-    "Continuous unknowns": "engines.search.MOST_DIMENSIONS",
-    "Modes": "engines.search.MOST_MODES",
+    "Continuous unknowns": "sampling.tuning.MOST_DIMENSIONS",
+    "Modes": "sampling.tuning.MOST_MODES",
     "draws of the Deterministics": "model.density.MOST_STORED_NUMBERS",
     "simulations=": "studies.experiments.MOST_SIMULATIONS",
 }

@@ -9,7 +9,6 @@ import pytensor.tensor as pt
 
 from bayeslogic.backend.stability import stabilised
 from bayeslogic.beliefs.grid import Grid
-from bayeslogic.sampling.weights import resample
 from bayeslogic.errors import ConvergenceError, FunctionError, TooLargeError
 from bayeslogic.inference import fidelity
 from bayeslogic.inference.exact import CHAINS, DRAWS
@@ -24,6 +23,7 @@ from bayeslogic.model.laws import has_normalised_law
 from bayeslogic.model.reference import Reference, added, with_faults
 from bayeslogic.quadrature.adaptive import Improper, MeshIntegral, Unresolved, quadrature
 from bayeslogic.quadrature.lobatto import ORDER
+from bayeslogic.sampling.weights import resample
 from bayeslogic.spectrum.spectrum import spectra_of, streamed_spectra
 
 _MOST_WORK = 2e9

@@ -46,7 +46,7 @@ def evidence(
         The largest standard error of ``log_z`` that will do.
     method
         "auto" is "exact" for discrete unknowns and "quadrature" for one or two continuous ones.
-        Otherwise it is "importance" sampling, or "bridge" sampling where that fails its checks.
+        Otherwise it is the global sampler, which "importance" and "bridge" both name.
     prior
         An earlier result, as for ``infer``. The evidence is then that of the new data given the
         earlier, so the evidences of successive batches multiply.

@@ -71,8 +71,8 @@ def test_the_likelihood_is_right_to_a_thousandth_of_a_nat(streamed, fit):
     target = Target.of(Blueprint.of(line(streamed)))
     draws = {name: fit.draws(name)[::200] for name in target.blueprint.free}
     points = target.density.locate(draws)
-    target.sharpen(points)
-    for i, found in enumerate(target.gradients(points)[:, 1]):
+    target.compressed.refine(points)
+    for i, found in enumerate(target.density.gradients(points)[:, 1]):
         size, position, width, rest, rate = (each[i] for each in draws.values())
         peak = size * stats.norm.pdf(HELD.values, position, width)
         under = rest * stats.truncexpon.pdf(HELD.values, 10 * rate, scale=1 / rate)

@@ -1,7 +1,5 @@
 """Every engine computes the density that the model states, or refuses."""
 
-import dataclasses
-
 import conformance
 import numpy as np
 import problems
@@ -13,11 +11,12 @@ from scipy import integrate, special, stats
 
 import bayeslogic as bl
 from bayeslogic.backend import rules
-from bayeslogic.engines import regions, weighing
-from bayeslogic.inference import mixed, sampling
+from bayeslogic.inference import mixed
 from bayeslogic.model import coordinates, structure
 from bayeslogic.model.blueprint import Blueprint
 from bayeslogic.model.reference import Reference
+from bayeslogic.sampling import nuts
+from bayeslogic.sampling.population import Population
 
 
 def assert_right(result, truth):
@@ -463,34 +462,23 @@ def three_means():
     return model
 
 
-def test_resampled_draws_have_no_r_hat():
-    assert "r_hat" in bl.infer(three_means(), seed=1).checks
-    assert "r_hat" not in bl.infer(three_means(), method="importance", seed=1).checks
+def refuse(*arguments, **options):
+    raise bl.ConvergenceError("the chains disagree")
 
 
-def refuse(*arguments):
-    raise bl.ConvergenceError("no proposal was found")
+def test_what_nuts_cannot_sample_goes_to_the_global_sampler(monkeypatch):
+    monkeypatch.setattr(nuts, "converge", refuse)
+    fit = bl.infer(three_means(), seed=1)
+    assert (fit.method, fit.checks["r_hat"] < 1.01) == ("importance", True)
+    assert_mean(fit, "mu", EFFECTS / 2)
 
 
-def test_chains_that_are_known_to_miss_mass_are_no_fallback(monkeypatch):
-    monkeypatch.setattr(weighing, "from_tempering", refuse)
-    monkeypatch.setattr(sampling, "mass_below", lambda *arguments: 0.5)
-    with pytest.raises(bl.ConvergenceError, match="no proposal"):
-        bl.infer(three_means(), seed=1)
-
-
-def test_a_fallback_must_cover_a_mode_that_the_search_missed(monkeypatch):
-    def narrow_mode_only(target, survey, rng):
-        return pilots(target, dataclasses.replace(survey, modes=survey.modes[1:2]), rng)
-
-    model, truth = problems.two_modes()
-    pilots = regions.pilots
-    monkeypatch.setattr(weighing, "from_tempering", refuse)
-    assert_right(bl.evidence(model, seed=1), truth)
-    monkeypatch.setattr(regions, "pilots", narrow_mode_only)
-    for verb in (bl.infer, bl.evidence):
-        with pytest.raises(bl.ConvergenceError, match="chains miss"):
-            verb(model, seed=1)
+@pytest.mark.parametrize("method", ["auto", "nuts"])
+def test_chains_that_would_miss_mass_are_no_fallback(method, monkeypatch):
+    monkeypatch.setattr(Population, "advance", refuse)
+    for problem in (problems.shelf, problems.two_modes):
+        with pytest.raises(bl.ConvergenceError, match="chains disagree"):
+            bl.infer(problem()[0], method=method, seed=1)
 
 
 def test_a_precision_beyond_sampling_is_refused():

@@ -71,8 +71,8 @@ def test_error_at_the_posterior(events):
         exact_log_likelihood(events, {k: v[i] for k, v in draws.items()})
         for i in range(len(points))
     ]
-    target.sharpen(points)
-    np.testing.assert_allclose(target.gradients(points)[:, 1], exact, rtol=0, atol=1e-3)
+    target.compressed.refine(points)
+    np.testing.assert_allclose(target.density.gradients(points)[:, 1], exact, rtol=0, atol=1e-3)
 
 
 def test_an_unrefined_rule_fails_the_check():
@@ -82,7 +82,7 @@ def test_an_unrefined_rule_fails_the_check():
         dict(zip(target.blueprint.free, np.array(values)[:, None], strict=True))
     )
     assert target.compressed.errors(point)[0] > 1
-    assert target.sharpen(point)
+    assert target.compressed.refine(point)
     assert target.compressed.errors(point)[0] < 1e-3
 
 
@@ -149,7 +149,7 @@ def test_compressed_bins_give_the_likelihood_of_all(level):
 
     means = {rv.name: np.array([fit.mean(rv.name)]) for rv in model.free_RVs}
     point = target.density.locate(means)
-    target.sharpen(point)
+    target.compressed.refine(point)
     [compression] = target.compressed.compressions.values()
     if level == 2e3:
         assert len(compression.working()[compression.inputs.edges]) < 1000
@@ -157,7 +157,7 @@ def test_compressed_bins_give_the_likelihood_of_all(level):
     if level > 1e6:
         # That loses digits with billions in a bin, and Stirling's formula loses none.
         exact = -np.sum(special.kl_div(counts, expected(means)) + np.log(2 * np.pi * counts) / 2)
-    assert target.gradients(point)[0, 1] == pytest.approx(exact, abs=1e-3)
+    assert target.density.gradients(point)[0, 1] == pytest.approx(exact, abs=1e-3)
 
 
 @given(seed=st.integers(0, 10**6), spread=st.sampled_from([1.0, 1e-3, 1e-7]))

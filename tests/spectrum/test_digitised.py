@@ -127,8 +127,12 @@ def test_fine_rounding_is_compressed_and_other_steps_compile_nothing():
     assert fit.mean("peak1_width") == pytest.approx(0.05, abs=4 * fit.sd("peak1_width"))
     target = Target.of(Blueprint.of(model))
     means = {rv.name: fit.mean(rv.name) for rv in model.free_RVs}
-    target.sharpen(point := target.density.locate({k: np.array([v]) for k, v in means.items()}))
-    assert target.gradients(point)[0, 1] == pytest.approx(log_likelihood(model, **means), abs=1e-3)
+    target.compressed.refine(
+        point := target.density.locate({k: np.array([v]) for k, v in means.items()})
+    )
+    assert target.density.gradients(point)[0, 1] == pytest.approx(
+        log_likelihood(model, **means), abs=1e-3
+    )
     [compression] = target.compressed.compressions.values()
     assert len(compression.working()[compression.inputs.weights]) < 300
 

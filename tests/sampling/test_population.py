@@ -1,0 +1,113 @@
+"""The global sampler and its moves, on densities in NumPy."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from densities import NumPyDensity, gaussians, sinusoid
+from scipy import special, stats
+
+from bayeslogic.sampling import tuning
+from bayeslogic.sampling.density import log_density
+from bayeslogic.sampling.marginals import Copula, Marginals
+from bayeslogic.sampling.mixture import Mixture
+from bayeslogic.sampling.moves import Metrics, Walkers
+from bayeslogic.sampling.population import Goal, Population
+from bayeslogic.sampling.search import Search, Unsettled
+from bayeslogic.sampling.tempering import temper
+
+
+@pytest.fixture(autouse=True)
+def _overflows_are_routine():
+    with np.errstate(all="ignore"):
+        yield
+
+
+def estimated(density, changed=lambda landscape: landscape, seed=0):
+    rng = np.random.default_rng(seed)
+    landscape = changed(Search(density, rng, 4096).completed())
+    population = Population(density, landscape, temper(density, landscape, rng), Goal(0.01), rng)
+    while not population.advance(density):
+        pass
+    return population.estimate
+
+
+def assert_right(estimate, truth):
+    assert estimate.error <= 0.01
+    assert abs(estimate.log_integral - truth) < 4.5 * estimate.error
+
+
+@pytest.mark.parametrize("kept", [slice(None), slice(1), slice(0)])
+def test_modes_are_weighed_even_if_the_search_misses_them(kept):
+    density, masses = gaussians([1, 1], [[2, 2, 2], [-2, -2, -2]], [0.3, 0.7])
+    estimate = estimated(density, lambda found: replace(found, modes=found.modes[kept]))
+    assert_right(estimate, np.log(masses.sum()))
+    share = np.mean(estimate.points[..., 0] > 0)
+    assert share == pytest.approx(masses[0] / masses.sum(), abs=4.5 * 0.5 / np.sqrt(1000))
+
+
+def test_a_thousand_modes_of_independent_coordinates():
+    def likelihood(x):
+        return np.sum(-((abs(x) - 2) ** 2) / 0.08, axis=1), -np.sign(x) * (abs(x) - 2) / 0.04
+
+    each = 2 * stats.norm.pdf(2, 0, np.hypot(3, 0.2)) * 0.2 * np.sqrt(2 * np.pi)
+    assert_right(estimated(NumPyDensity(likelihood, 10)), 10 * np.log(each))
+
+
+def test_a_frequency_that_the_data_hardly_tell():
+    rng = np.random.default_rng(1)
+    t, y = rng.uniform(100, 160, 20), rng.normal(size=20)
+    f = np.linspace(0, 15, 60_000)[:, None]
+    columns = np.stack([np.cos(f * t), np.sin(f * t)], axis=1)
+    precision, pull = columns @ columns.swapaxes(1, 2) + np.eye(2) / 9, columns @ y[:, None]
+    logs = np.sum(pull * np.linalg.solve(precision, pull), axis=(1, 2)) / 2 - y @ y / 2
+    logs += stats.norm.logpdf(f[:, 0], 0, 3) - np.linalg.slogdet(9 * precision)[1] / 2
+    assert_right(estimated(sinusoid(t, y)), np.log(2 * np.trapezoid(np.exp(logs), f[:, 0])))
+
+
+def test_the_coordinate_that_does_not_mix_is_named(monkeypatch):
+    monkeypatch.setattr(tuning, "MOST_SWEEPS", 1)
+    monkeypatch.setattr(Walkers, "redraw", lambda *arguments: None)
+    density = gaussians([1, 1], [[0, 3, 0], [0, -3, 0]], [0.1, 0.1])[0]
+    with pytest.raises(Unsettled, match="do not mix") as refusal:
+        estimated(density, lambda found: replace(found, modes=found.modes[:1]))
+    assert 0 <= refusal.value.coordinate < 3
+
+
+MOVES = {
+    "hamiltonian": lambda walkers, density, rng: walkers.hamiltonian(
+        density.gradients,
+        Metrics(Mixture(np.full(2, 0.5), np.eye(2), np.array([np.eye(2), np.eye(2) / 3])), 0.7),
+        rng,
+    ),
+    "redraw": lambda walkers, density, rng: walkers.redraw(
+        density.values, Marginals(rng.gumbel(0, 2, (500, 2))), rng
+    ),
+    "differential": lambda walkers, density, rng: walkers.differential(
+        density.values, rng.normal(1, 2, (500, 2)), np.array([True, False]), rng
+    ),
+}
+
+
+@pytest.mark.parametrize("move", MOVES)
+def test_each_move_keeps_the_distribution(move):
+    rng = np.random.default_rng(0)
+    density = NumPyDensity(lambda x: (np.zeros(len(x)), 0 * x), 2, width=1.5)
+    start = density.draw_prior(4000, rng)
+    walkers = Walkers(start.copy(), log_density(density.values(start)))
+    for _ in range(12):
+        MOVES[move](walkers, density, rng)
+    assert np.mean(walkers.points != start) > 0.7
+    for column in walkers.points.T:
+        assert stats.kstest(column, stats.norm(0, 1.5).cdf).pvalue > 1e-3
+
+
+def test_a_copula_draws_from_its_own_density():
+    rng = np.random.default_rng(0)
+    lumpy = rng.choice([-3, 3], 2000) + rng.normal(0, 0.1, 2000)
+    copula = Copula.around(np.column_stack([lumpy, rng.gamma(2, 1e-9, 2000)]))
+    x = copula.draw(20_000, rng)
+    truth = special.logsumexp(stats.norm.logpdf(x[:, :1], [-3, 3], 0.1), axis=1) - np.log(2)
+    weights = np.exp(truth + stats.gamma.logpdf(x[:, 1], 2, scale=1e-9) - copula.log_density(x))
+    assert weights.mean() == pytest.approx(1, abs=4.5 * weights.std() / np.sqrt(len(x)))
+    assert weights.std() < 1

@@ -1,0 +1,59 @@
+"""The search for modes, on densities in NumPy."""
+
+import numpy as np
+import pytest
+from densities import NumPyDensity, gaussians, sinusoid
+
+from bayeslogic.sampling import tuning
+from bayeslogic.sampling.modes import leading
+from bayeslogic.sampling.search import Search, Unsettled
+from bayeslogic.sampling.symmetry import labellings, swaps_of
+
+
+def searched(density, seed=0):
+    with np.errstate(all="ignore"):
+        return Search(density, np.random.default_rng(seed), 4096).completed()
+
+
+def test_each_gaussian_has_a_mode_of_its_mass():
+    density, masses = gaussians([5, 3, 2], [[2, 0, 1], [-3, 1, 0], [0, -3, -2]], [0.3, 0.2, 0.1])
+    found = searched(density)
+    assert [mode.log_mass for mode in found.modes] == pytest.approx(np.log(masses), abs=0.01)
+    assert not found.is_unimodal
+
+
+@pytest.mark.parametrize(("weight", "is_unimodal"), [(1.0, False), (1e-30, True)])
+def test_a_broad_component_shows_without_a_mode(weight, is_unimodal):
+    found = searched(gaussians([1, weight], np.ones((2, 6)), [0.003, 0.7])[0])
+    assert (len(found.modes), found.is_unimodal) == (1, is_unimodal)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_one_frequency_among_hundreds(seed):
+    rng = np.random.default_rng(seed)
+    t, frequency = rng.uniform(-150, 150, 25), rng.uniform(1, 6)
+    found = searched(sinusoid(t, 4 * np.sin(frequency * t + seed) + rng.normal(size=25)))
+    places = sorted(mode.point[0] for mode in leading(found.modes))
+    assert places == pytest.approx([-frequency, frequency], abs=0.004)
+
+
+def test_structure_that_is_too_fine_is_refused(monkeypatch):
+    monkeypatch.setattr(tuning, "FINEST_SHARE", 2.0**-10)
+    t = np.random.default_rng(0).uniform(0, 1e5, 25)
+    with pytest.raises(Unsettled, match="too fine") as refusal:
+        searched(sinusoid(t, 4 * np.sin(t)))
+    assert refusal.value.coordinate == 0
+
+
+@pytest.mark.parametrize(("tilt", "count"), [(0.0, 6), (1e-3, 2)])
+def test_blocks_that_can_be_interchanged(tilt, count):
+    def likelihood(x):
+        a, b = x[:, :3], x[:, 3:6]
+        miss = x[:, 6:] - np.sum(a * np.exp(b / 3), axis=1, keepdims=True)
+        slopes = np.hstack([miss * np.exp(b / 3), miss * a * np.exp(b / 3) / 3, -miss])
+        return tilt * x[:, 0] - miss[:, 0] ** 2 / 2, slopes + tilt * np.eye(7)[0]
+
+    density = NumPyDensity(likelihood, 7)
+    orders = labellings(swaps_of(density, density.draw_prior(4, np.random.default_rng(0))), 7)
+    assert len(orders) == count
+    assert np.all(orders[:, 3:6] == orders[:, :3] + 3)
