@@ -109,7 +109,8 @@ def best_fit(target: Target, landscape: Landscape) -> tuple[np.ndarray, float]:
     """The point of highest likelihood uphill of the modes, and its log likelihood."""
     from scipy.optimize import minimize
 
-    modes, values = leading(landscape.modes), target.density.values
+    # NUTS needs no kernel but that of the gradient.
+    modes, values = leading(landscape.modes), target.density.gradients
     likelihoods = values(np.array([mode.point for mode in modes]))[:, 1]
     mode, start = modes[likelihoods.argmax()], likelihoods.max()
     steps = 1e-4 * np.vstack([np.zeros(target.size), np.eye(target.size)])
@@ -123,5 +124,5 @@ def best_fit(target: Target, landscape: Landscape) -> tuple[np.ndarray, float]:
     options = {"maxfun": 60, "gtol": 0.002}
     found = minimize(loss, np.zeros(target.size), jac=True, method="L-BFGS-B", options=options)
     point = (mode.point + mode.root @ found.x)[None]
-    reached = target.compressed.reference.values(point)[0, 1]
+    reached = target.compressed.reference.gradients(point)[0, 1]
     return (point[0], float(reached)) if reached > start else (mode.point, float(start))

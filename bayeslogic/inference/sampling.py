@@ -80,7 +80,11 @@ def _sampled(target: Target, method: str, goal: Goal, rng: np.random.Generator) 
     try:
         count = PRIOR_DRAWS["posterior" if goal.effective else "evidence"]
         target, landscape = explore(target, count, rng)
-        is_only_way = target.size > MOST_DIMENSIONS
+        is_only_way, best = target.size > MOST_DIMENSIONS, None
+        if landscape.modes and not is_only_way:
+            # A narrow mode on top of a broad one shows in the likelihood before the posterior.
+            point, best = best_fit(target, landscape)
+            landscape = with_starts(target, landscape, [point])
         if is_only_way or (goal.effective and method != "importance" and landscape.is_unimodal):
             try:
                 attempts = 7 if is_only_way or method == "nuts" else 3
@@ -88,11 +92,6 @@ def _sampled(target: Target, method: str, goal: Goal, rng: np.random.Generator) 
             except ConvergenceError:
                 if is_only_way or method == "nuts":
                     raise
-        best = None
-        if not goal.effective and landscape.modes:
-            # A narrow mode on top of a broad one shows in the likelihood before the posterior.
-            point, best = best_fit(target, landscape)
-            landscape = with_starts(target, landscape, [point])
         draws = _by_population(target, landscape, goal, rng)
     except Unsettled as refusal:
         raise _refusal(target, refusal) from None

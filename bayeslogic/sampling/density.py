@@ -1,10 +1,13 @@
 """What the samplers see of a posterior."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
 
 from bayeslogic.sampling.tuning import NOISE_NATS
+
+type Batched = Callable[[np.ndarray], np.ndarray]
 
 
 class Kernel(Protocol):
@@ -55,7 +58,7 @@ def log_density(rows: np.ndarray) -> np.ndarray:
     return np.where(total < np.inf, total, -np.inf)
 
 
-def rounding_errors(kernel: Kernel, points: np.ndarray) -> np.ndarray:
+def rounding_errors(kernel: Batched, points: np.ndarray) -> np.ndarray:
     """How far the log density moves with the last digits of each point.
 
     Far out in a tail, huge terms cancel and leave noise that can outweigh the whole posterior.
@@ -68,7 +71,7 @@ def rounding_errors(kernel: Kernel, points: np.ndarray) -> np.ndarray:
 
 
 def without_noise(
-    kernel: Kernel, points: np.ndarray, logs: np.ndarray, suspects: np.ndarray
+    kernel: Batched, points: np.ndarray, logs: np.ndarray, suspects: np.ndarray
 ) -> np.ndarray:
     """``logs``, with -inf for those of the ``suspects`` that are mostly rounding error."""
     if not len(rows := np.flatnonzero(suspects)):

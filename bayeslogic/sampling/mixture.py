@@ -138,14 +138,14 @@ class Mixture:
         kept = np.argsort(-self.weights)[:count]
         return Mixture.of((1, Mixture(self.weights[kept], self.means[kept], self.roots[kept])))
 
-    def refitted(self, points: np.ndarray, steps: int) -> "Mixture":
-        """After ``steps`` of Gaussian expectation-maximisation."""
+    def refitted(self, points: np.ndarray, steps: int, worth: float = 1.0) -> "Mixture":
+        """After ``steps`` of Gaussian EM. A point is ``worth`` so many independent ones."""
         mixture = self
         for _ in range(steps):
-            mixture = mixture._improved(points)
+            mixture = mixture._improved(points, worth)
         return mixture
 
-    def _improved(self, points: np.ndarray) -> "Mixture":
+    def _improved(self, points: np.ndarray, worth: float) -> "Mixture":
         d, whitened = points.shape[1], self._whitened(points)
         logs = self._log_scales[:, None] - np.einsum("kdn,kdn->kn", whitened, whitened) / 2
         owned = np.exp(np.maximum(logs - logs.max(axis=0), -200))
@@ -155,7 +155,7 @@ class Mixture:
         if not keep.all():
             owned, whitened, totals = owned[keep], whitened[keep], totals[keep]
         owned /= totals[:, None]
-        counts = 1 / np.einsum("kn,kn->k", owned, owned)
+        counts = worth / np.einsum("kn,kn->k", owned, owned)
         shifts = whitened @ owned[:, :, None]
         whitened -= shifts
         excess = (whitened * owned[:, None, :]) @ whitened.transpose(0, 2, 1) - np.eye(d)
@@ -164,6 +164,11 @@ class Mixture:
         noise = d * (d + 1) / counts / np.maximum(np.einsum("kij,kij->k", excess, excess), 1e-300)
         trust = np.clip(1 - noise, 0, 1 - 1 / (1 + counts / 4) ** 2)
         roots = self.roots[keep]
+        # The same for the means (James and Stein).
+        noise = (
+            (d - 2) / counts[:, None, None] / (np.sum(shifts**2, (1, 2), keepdims=True) + 1e-300)
+        )
+        shifts *= np.clip(1 - noise, 0, 1)
         return Mixture(
             totals / totals.sum(),
             self.means[keep] + (roots @ shifts)[:, :, 0],

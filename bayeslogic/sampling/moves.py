@@ -1,17 +1,14 @@
 """Metropolis moves of many independent chains at once."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit, logit
 
 from bayeslogic.sampling import tuning
-from bayeslogic.sampling.density import Kernel, log_density, without_noise
+from bayeslogic.sampling.density import Batched, log_density, without_noise
 from bayeslogic.sampling.marginals import Marginals
 from bayeslogic.sampling.mixture import Mixture
-
-type Batched = Callable[[np.ndarray], np.ndarray]
 
 
 class Metrics:
@@ -90,7 +87,7 @@ class Walkers:
 
     def decide(
         self,
-        kernel: Batched | Kernel,
+        kernel: Batched,
         points: np.ndarray,
         heights: np.ndarray,
         gains: np.ndarray | float,

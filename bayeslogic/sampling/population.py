@@ -186,7 +186,8 @@ class Population:
         if is_sound and shortfall <= 1 and unvisited < self.goal.precision / 5:
             return True
         self._check_budget(new, shortfall)
-        self._proposal = proposal.refitted(points, excess, tails.components, self._rng)
+        worth = min(np.median(new.effective) / len(self._archive), 1)
+        self._proposal = proposal.refitted(points, excess, worth, tails.components, self._rng)
         self._metrics = Metrics(self._proposal.metrics, self._metrics.typical_step)
         self._length = int(np.ceil(np.clip(1.15 * shortfall, 1.2, 2) * self._length))
         self._run, self._earlier = _Run(), new

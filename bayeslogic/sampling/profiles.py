@@ -40,7 +40,7 @@ class Profiles:
         for axis, (x, rough) in grids.items():
             # Far below the top, one cell may span many of the grid's.
             matters = np.convolve(rough > rough.max() - 3 * NEGLIGIBLE_NATS, np.ones(5), "same") > 0
-            points = np.tile(mode.point, (matters.sum(), 1))
+            points = np.tile(mode.point, (int(matters.sum()), 1))
             points[:, axis] = x = x[matters]
             heights = _refit(density, points, covariance, scale)
             logs = np.logaddexp(heights[1:], heights[:-1]) + np.log(np.diff(x))

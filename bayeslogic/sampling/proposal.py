@@ -59,18 +59,24 @@ class Proposal:
         return np.transpose([part.log_density(points) for part in self._parts])
 
     def refitted(
-        self, points: np.ndarray, excess: np.ndarray, tails: list[Mode], rng: np.random.Generator
+        self,
+        points: np.ndarray,
+        excess: np.ndarray,
+        worth: float,
+        tails: list[Mode],
+        rng: np.random.Generator,
     ) -> "Proposal":
         """To the chains' ``points``, of shape (draw, chain, coordinate).
 
-        ``excess`` is the log of the posterior over this proposal at each.
+        ``excess`` is the log of the posterior over this proposal at each, and ``worth`` the
+        effective number of draws for each.
         """
         d = points.shape[2]
         # Held-out chains judge the parts, since the more flexible would win on its own points.
         training, held_out = (each.reshape(-1, d) for each in np.split(points, [-32], axis=1))
         start, seeds = self._seeded(points.reshape(-1, d), excess.ravel(), tails, rng)
         # A new component keeps a point of its own, until chains have come to it.
-        fitted = start.refitted(np.vstack([training, seeds, seeds]), steps=3)
+        fitted = start.refitted(np.vstack([training, seeds, seeds]), 3, worth)
         count = 2 + len(self.searched)
         new = Proposal(fitted, self.searched, [Copula.around(training)], np.full(count, 1 / count))
         logs, shares = new._log_parts(held_out), new.shares

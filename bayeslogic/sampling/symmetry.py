@@ -16,7 +16,7 @@ def swaps_of(density: Density, probes: np.ndarray) -> list[np.ndarray]:
     Every permutation fixes a point whose coordinates are all equal. So the gradient there has
     equal elements for any two coordinates that can be interchanged.
     """
-    base, found = np.full(density.size, _BASE), []
+    base, found = np.full(density.size, _BASE), list[np.ndarray]()
     slopes = density.gradients(base[None])[0, 2:]
     truth = log_density(density.gradients(probes))
     for i, is_tied in enumerate(np.triu(_are_close(slopes[:, None], slopes), 1)):

@@ -24,7 +24,7 @@ def test_each_gaussian_has_a_mode_of_its_mass():
 
 @pytest.mark.parametrize(("weight", "is_unimodal"), [(1.0, False), (1e-30, True)])
 def test_a_broad_component_shows_without_a_mode(weight, is_unimodal):
-    found = searched(gaussians([1, weight], np.ones((2, 6)), [0.003, 0.7])[0])
+    found = searched(gaussians([1, weight], np.zeros((2, 6)), [0.003, 0.7])[0])
     assert (len(found.modes), found.is_unimodal) == (1, is_unimodal)
 
 
