@@ -1,5 +1,6 @@
 """Metropolis moves of many independent chains at once."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -58,13 +59,14 @@ class Walkers:
         gains += (metrics.mixture.log_shares(points) - before)[np.arange(n), labels]
         self.decide(gradients, points, heights, gains, rng)
 
-    def redraw(self, values: Batched, prior: Marginals, rng: np.random.Generator) -> None:
-        """Try one coordinate elsewhere in its prior. The chains take some coordinates in turn."""
-        (n, d), points = self.points.shape, self.points.copy()
-        gains, count = np.empty(n), min(d, 8)
-        for rows, i in zip(
-            np.array_split(rng.permutation(n), count), rng.permutation(d), strict=False
-        ):
+    def redraw(
+        self, values: Batched, prior: Marginals, among: Sequence[int], rng: np.random.Generator
+    ) -> None:
+        """Try one coordinate elsewhere in its prior. Groups of chains take the same one."""
+        points, gains = self.points.copy(), np.empty(len(self.points))
+        coordinates = rng.permutation(among)[:8]
+        groups = np.array_split(rng.permutation(len(points)), len(coordinates))
+        for rows, i in zip(groups, coordinates, strict=True):
             points[rows, i] = prior.at(i, rng.standard_normal(len(rows)))
             old, new = (prior.log_density(i, each[rows, i]) for each in (self.points, points))
             gains[rows] = old - new

@@ -210,8 +210,9 @@ class Population:
     def _sweep(self, density: Density) -> None:
         walkers, landscape, rng, run = self._walkers, self._landscape, self._rng, self._run
         walkers.hamiltonian(density.gradients, self._metrics, rng)
-        for _ in range(min(1 + density.size // 4, PROPOSALS)):
-            walkers.redraw(density.values, landscape.prior, rng)
+        walkers.redraw(density.values, landscape.prior, range(density.size), rng)
+        for _ in range(min(len(landscape.multimodal) // 2, 5 * PROPOSALS)):
+            walkers.redraw(density.values, landscape.prior, landscape.multimodal, rng)
         walkers.differential(density.values, self._archive, density.bounded, rng)
         if landscape.swaps:
             walkers.relabel(density.values, landscape.swaps, rng)

@@ -39,6 +39,8 @@ class Landscape:
     has_boundary: bool
     """Whether the density is zero on part of the prior."""
     swaps: list[np.ndarray]
+    multimodal: tuple[int, ...] = ()
+    """The coordinates along which a scan has met more than one maximum."""
     has_broad_component: bool = False
     profiles: Profiles | None = None
 
@@ -69,14 +71,14 @@ class Search:
     ) -> None:
         progress.report("Searching for modes")
         self._density, self._rng, self._approach = density, rng, approach
-        count = max(int(draws * min(10 / density.size, 1) ** 2), 256)
+        count = max(int(draws * min(30 / density.size, 1) ** 2), 256)
         self._draws = pool = PriorDraws.of(density, count, rng)
         lower, centre, upper = np.quantile(pool.every[:512], [0.25, 0.5, 0.75], axis=0)
         scale = np.where(upper > lower, (upper - lower) / 1.35, 1.0)
         self.found = Landscape([], Marginals(pool.every), centre, scale, pool.has_boundary, [])
         self._ends: dict[bytes, float] = {}
         self._best_scan: tuple[Mode, dict[int, np.ndarray]]
-        self._rugged = np.zeros(density.size, int)
+        self._maxima = np.zeros(density.size, int)
         for _ in range(2 if starts else 0):
             self._optimise(approach(pool.starts(starts // 2, self.found.modes, rng)), scale)
 
@@ -101,7 +103,7 @@ class Search:
         self.found = replace(self.found, swaps=swaps_of(self._density, probes))
         self._add(probes[:0])
         self._ascend(self.found.modes[0])
-        if self._rugged.max() > tuning.RUGGED_MAXIMA:
+        if self._maxima.max() > tuning.RUGGED_MAXIMA:
             self._replicate()
         else:
             self._restart()
@@ -113,7 +115,10 @@ class Search:
         if 0 < len(grids) < self._density.size:
             orders = labellings(self.found.swaps, self._density.size)
             profiles = Profiles(self._density, mode, grids, self.found.scale, orders)
-        return replace(self.found, has_broad_component=is_broad, profiles=profiles)
+        multimodal = tuple(np.flatnonzero(self._maxima > 1))
+        return replace(
+            self.found, multimodal=multimodal, has_broad_component=is_broad, profiles=profiles
+        )
 
     @property
     def _highest(self) -> float:
@@ -136,12 +141,12 @@ class Search:
         """Ascend from independent starts, until enough of them end at the best mode."""
         ends: list[float] = []
         while True:
-            wanted = tuning.AGREEING_SEARCHES * np.sum(self._rugged > tuning.RUGGED_MAXIMA)
+            wanted = tuning.AGREEING_SEARCHES * np.sum(self._maxima > tuning.RUGGED_MAXIMA)
             if np.sum(np.array(ends) > self._highest - tuning.SAME_FIT_NATS) >= wanted:
                 return
             if len(ends) >= 8 * wanted:
                 reason = "independent searches over the many modes of {} do not agree"
-                raise Unsettled(reason, int(self._rugged.argmax()))
+                raise Unsettled(reason, int(self._maxima.argmax()))
             mode = self._best_of(self._approach(self._draws.random(2, self._rng)), self.found.scale)
             ends.append(self._ascend(mode) if mode else -np.inf)
 
@@ -157,7 +162,7 @@ class Search:
             if mode.log_density > max(self._ends.values(), default=-np.inf):
                 self._best_scan = mode, found.grids
             self._ends[key] = mode.log_density
-            self._rugged = np.maximum(self._rugged, found.maxima)
+            self._maxima = np.maximum(self._maxima, found.maxima)
             # Short first steps, so as to stay on a narrow hill.
             best = self._best_of(found.starts, np.minimum(3 * mode.widths, self.found.scale))
             is_better = best and best.log_density > mode.log_density + 0.1

@@ -55,7 +55,7 @@ def temper(density: Density, landscape: Landscape, rng: np.random.Generator) -> 
         metrics = Metrics(Mixture.around(walkers.points), leap)
         walkers.hamiltonian(partial(tempered, density.gradients, beta), metrics, rng)
         leap = metrics.typical_step
-        walkers.redraw(values, landscape.prior, rng)
+        walkers.redraw(values, landscape.prior, range(density.size), rng)
         walkers.differential(values, walkers.points.copy(), density.bounded, rng)
         if beta == 1:
             return walkers.points

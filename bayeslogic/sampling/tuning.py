@@ -9,8 +9,8 @@ NEGLIGIBLE_NATS = 11.0
 MOST_DIMENSIONS = 1000
 """Beyond this, dense matrices cost more than they give, and there is no global search."""
 PRIOR_DRAWS = {"posterior": 4096, "evidence": 16_384}
-"""A basin is found if a few of them fall in it. With ten coordinates and more, ever fewer are
-taken, since they show ever less."""
+"""A basin is found if a few of them fall in it. Past 30 coordinates ever fewer are taken, since
+they show ever less."""
 FIRST_STARTS, MOST_STARTS = 24, 768
 """Local optimisations. With the first, a basin of a fifth of the prior is missed once in 200."""
 UNSEEN_SHARE = 0.003

@@ -13,6 +13,7 @@ from bayeslogic.sampling.marginals import Copula, Marginals
 from bayeslogic.sampling.mixture import Mixture
 from bayeslogic.sampling.moves import Metrics, Walkers
 from bayeslogic.sampling.population import Goal, Population
+from bayeslogic.sampling.proposal import Proposal
 from bayeslogic.sampling.search import Search, Unsettled
 from bayeslogic.sampling.tempering import temper
 
@@ -67,11 +68,14 @@ def test_a_frequency_that_the_data_hardly_tell():
 
 def test_the_coordinate_that_does_not_mix_is_named(monkeypatch):
     monkeypatch.setattr(tuning, "MOST_SWEEPS", 1)
-    monkeypatch.setattr(Walkers, "redraw", lambda *arguments: None)
+    for name in ("redraw", "differential"):
+        monkeypatch.setattr(Walkers, name, lambda *arguments: None)
+    first = Proposal.first
+    monkeypatch.setattr(Proposal, "first", lambda landscape, _: first(landscape, np.empty(0)))
     density = gaussians([1, 1], [[0, 3, 0], [0, -3, 0]], [0.1, 0.1])[0]
     with pytest.raises(Unsettled, match="do not mix") as refusal:
         estimated(density, lambda found: replace(found, modes=found.modes[:1]))
-    assert 0 <= refusal.value.coordinate < 3
+    assert refusal.value.coordinate == 1
 
 
 MOVES = {
@@ -81,7 +85,7 @@ MOVES = {
         rng,
     ),
     "redraw": lambda walkers, density, rng: walkers.redraw(
-        density.values, Marginals(rng.gumbel(0, 2, (500, 2))), rng
+        density.values, Marginals(rng.gumbel(0, 2, (500, 2))), range(2), rng
     ),
     "differential": lambda walkers, density, rng: walkers.differential(
         density.values, rng.normal(1, 2, (500, 2)), np.array([True, False]), rng
