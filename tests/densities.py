@@ -26,7 +26,7 @@ class NumPyDensity:
             return np.column_stack([prior, logs, slopes - x / width**2])
 
         self.size, self.width, self.bounded = size, width, np.zeros(size, bool)
-        self.values = self.gradients = Kernel(rows, size)
+        self.values = self.gradients = self.accurate = Kernel(rows, size)
 
     def draw_prior(self, n, rng):
         return rng.normal(0, self.width, (n, self.size))

@@ -68,7 +68,9 @@ class Compressed:
 
     @cached_property
     def working(self) -> Density:
-        return self.exact.with_data(merged(each.working() for each in self.compressions.values()))
+        rules = merged(each.working() for each in self.compressions.values())
+        density = self.exact.with_data(rules)
+        return density.checked_by(self.reference) if self.compressions else density
 
     @cached_property
     def reference(self) -> Density:

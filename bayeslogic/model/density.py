@@ -42,6 +42,7 @@ class Density:
         self.data: Mapping[Variable, np.ndarray] = {}
         """What ``with_data`` has put in place of the model's own."""
         self._lifted = lifting.values
+        self._reference: Density | None = None
         self._initvals = blueprint.initvals
         # With hardly any data, leaving out the gradient saves less than it takes to compile.
         longest = max([self._structure.size, *(each.size for each in self._lifted.values())])
@@ -60,6 +61,9 @@ class Density:
     def with_data(self, data: Mapping[Variable, np.ndarray]) -> Self:
         lifted = {k: data.get(k, v) for k, v in self._lifted.items()}
         return self._changed(_lifted=lifted, data={**self.data, **data})
+
+    def checked_by(self, reference: "Density") -> Self:
+        return self._changed(_reference=reference)
 
     def with_centred(self, centred: np.ndarray) -> Self:
         return self._changed(centred=centred & self.funnels)
@@ -94,6 +98,11 @@ class Density:
     def gradients(self) -> Bound:
         """Points to rows of (log prior, log likelihood, gradient of their sum...)."""
         return Bound(self._structure.gradient_kernel, self._kernel_data, 2 + self.size)
+
+    @property
+    def accurate(self) -> Bound:
+        """The ``values`` of the density that checks this one, if there is any."""
+        return (self._reference or self).values
 
     def draw_prior(self, n: int, rng: np.random.Generator) -> np.ndarray:
         """Points spread like the prior. Constraints are not applied."""

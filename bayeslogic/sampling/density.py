@@ -1,13 +1,10 @@
 """What the samplers see of a posterior."""
 
-from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
 
 from bayeslogic.sampling.tuning import NOISE_NATS
-
-type Batched = Callable[[np.ndarray], np.ndarray]
 
 
 class Kernel(Protocol):
@@ -37,6 +34,10 @@ class Density(Protocol):
     def gradients(self) -> Kernel:
         """Points to rows of those two and the gradient of their sum."""
 
+    @property
+    def accurate(self) -> Kernel:
+        """The same as ``values``, or a costlier version if those are an approximation."""
+
     def draw_prior(self, n: int, rng: np.random.Generator) -> np.ndarray:
         """Points that are spread like the prior."""
 
@@ -58,7 +59,7 @@ def log_density(rows: np.ndarray) -> np.ndarray:
     return np.where(total < np.inf, total, -np.inf)
 
 
-def rounding_errors(kernel: Batched, points: np.ndarray) -> np.ndarray:
+def rounding_errors(kernel: Kernel, points: np.ndarray) -> np.ndarray:
     """How far the log density moves with the last digits of each point.
 
     Far out in a tail, huge terms cancel and leave noise that can outweigh the whole posterior.
@@ -70,12 +71,17 @@ def rounding_errors(kernel: Batched, points: np.ndarray) -> np.ndarray:
         return np.nan_to_num(np.ptp(logs, axis=0), nan=0, posinf=0)
 
 
-def without_noise(
-    kernel: Batched, points: np.ndarray, logs: np.ndarray, suspects: np.ndarray
+def verified(
+    density: Density, points: np.ndarray, logs: np.ndarray, suspects: np.ndarray
 ) -> np.ndarray:
-    """``logs``, with -inf for those of the ``suspects`` that are mostly rounding error."""
+    """``logs``, lowered for those of the ``suspects`` that are too high through some error.
+
+    Samplers are drawn to such points, however few there are.
+    """
     if not len(rows := np.flatnonzero(suspects)):
         return logs
-    logs = logs.copy()
-    logs[rows[rounding_errors(kernel, points[rows]) > NOISE_NATS]] = -np.inf
+    logs, some = logs.copy(), points[rows]
+    is_noise = rounding_errors(density.values, some) > NOISE_NATS
+    accurate = np.where(is_noise, -np.inf, log_density(density.accurate(some)))
+    logs[rows] = np.where(accurate < logs[rows] - NOISE_NATS / 10, accurate, logs[rows])
     return logs

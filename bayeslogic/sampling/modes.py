@@ -128,3 +128,15 @@ def _is_on_hill(
         lower_end = np.minimum(heights[doubtful], mode.log_density)
         same[doubtful] = between.min(axis=0) > lower_end - 0.05
     return same
+
+
+def hops(modes: list[Mode]) -> np.ndarray:
+    """Steps from the heaviest mode, each in one coordinate alone, that lead to another mode."""
+    found = {}
+    for mode in modes[:0:-1]:
+        step = mode.point - modes[0].point
+        is_far = abs(step) > 3 * modes[0].widths
+        # Where few coordinates change, each may well do so without the others.
+        for i in np.flatnonzero(is_far) if is_far.sum() <= len(step) // 3 else ():
+            found[i, step[i] > 0] = np.where(np.arange(len(step)) == i, step, 0)
+    return np.array(list(found.values()))

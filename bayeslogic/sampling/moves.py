@@ -1,15 +1,17 @@
 """Metropolis moves of many independent chains at once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit, logit
 
 from bayeslogic.sampling import tuning
-from bayeslogic.sampling.density import Batched, log_density, without_noise
+from bayeslogic.sampling.density import Density, log_density, verified
 from bayeslogic.sampling.marginals import Marginals
 from bayeslogic.sampling.mixture import Mixture
+
+type Batched = Callable[[np.ndarray], np.ndarray]
 
 
 class Metrics:
@@ -57,20 +59,18 @@ class Walkers:
         heights = log_density(rows)
         metrics.tune(labels, np.nan_to_num(np.exp(heights - self.heights + gains)).clip(max=1))
         gains += (metrics.mixture.log_shares(points) - before)[np.arange(n), labels]
-        self.decide(gradients, points, heights, gains, rng)
+        self._decide(points, heights, gains, rng)
 
-    def redraw(
-        self, values: Batched, prior: Marginals, among: Sequence[int], rng: np.random.Generator
-    ) -> None:
+    def redraw(self, values: Batched, prior: Marginals, rng: np.random.Generator) -> None:
         """Try one coordinate elsewhere in its prior. Groups of chains take the same one."""
         points, gains = self.points.copy(), np.empty(len(self.points))
-        coordinates = rng.permutation(among)[:8]
+        coordinates = rng.permutation(points.shape[1])[:8]
         groups = np.array_split(rng.permutation(len(points)), len(coordinates))
         for rows, i in zip(groups, coordinates, strict=True):
             points[rows, i] = prior.at(i, rng.standard_normal(len(rows)))
             old, new = (prior.log_density(i, each[rows, i]) for each in (self.points, points))
             gains[rows] = old - new
-        self.decide(values, points, log_density(values(points)), gains, rng)
+        self._decide(points, log_density(values(points)), gains, rng)
 
     def differential(
         self, values: Batched, archive: np.ndarray, bounded: np.ndarray, rng: np.random.Generator
@@ -79,28 +79,43 @@ class Walkers:
         a, b = archive[rng.integers(len(archive), size=(2, len(self.points)))]
         share = np.minimum(rng.lognormal(-np.log(len(bounded)) / 2, 1, (len(a), 1)), 1)
         points, gains, _ = wrapped_step(bounded, self.points, share * (b - a), (a + b) / 2)
-        self.decide(values, points, log_density(values(points)), gains, rng)
+        self._decide(points, log_density(values(points)), gains, rng)
+
+    def hop(self, values: Batched, steps: np.ndarray, rng: np.random.Generator) -> None:
+        """Take one of these steps, forwards or backwards."""
+        n = len(self.points)
+        points = self.points + rng.choice([-1, 1], (n, 1)) * steps[rng.integers(len(steps), size=n)]
+        self._decide(points, log_density(values(points)), 0.0, rng)
 
     def relabel(self, values: Batched, swaps: list[np.ndarray], rng: np.random.Generator) -> None:
         orders = np.array([np.arange(self.points.shape[1]), *swaps])
         chosen = orders[rng.integers(len(orders), size=len(self.points))]
         points = np.take_along_axis(self.points, chosen, axis=1)
-        self.decide(values, points, log_density(values(points)), 0.0, rng)
+        self._decide(points, log_density(values(points)), 0.0, rng)
 
-    def decide(
+    def confirm(
+        self, density: Density, before: "Walkers", suspects: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Undo the moves of ``suspects`` by as much as they gained from an error. Returns those."""
+        claimed = log_density(density.values(self.points[suspects]))
+        errors = np.zeros(len(suspects))
+        errors[suspects] = claimed - verified(
+            density, self.points[suspects], claimed, claimed < np.inf
+        )
+        undone = rng.exponential(size=len(errors)) < errors
+        self.points[undone], self.heights[undone] = before.points[undone], before.heights[undone]
+        return undone
+
+    def _decide(
         self,
-        kernel: Batched,
         points: np.ndarray,
         heights: np.ndarray,
         gains: np.ndarray | float,
         rng: np.random.Generator,
-    ) -> np.ndarray:
-        """Accept or reject. ``gains`` is the rest of the log of the Metropolis-Hastings ratio."""
+    ) -> None:
+        """``gains`` is the rest of the log of the Metropolis-Hastings ratio."""
         taken = -rng.exponential(size=len(points)) < heights - self.heights + gains
-        is_record = taken & (heights > self.heights.max())
-        taken &= np.isfinite(without_noise(kernel, points, heights, is_record))
         self.points[taken], self.heights[taken] = points[taken], heights[taken]
-        return taken
 
 
 def wrapped_step(

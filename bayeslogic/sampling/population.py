@@ -5,6 +5,7 @@ moves carry them to those that it does not know, where they wait until it is ref
 sampling between the chains and the proposal's draws gives the integral (Meng and Wong 1996).
 """
 
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -13,7 +14,8 @@ from scipy.special import expit
 
 from bayeslogic import progress
 from bayeslogic.sampling import tuning
-from bayeslogic.sampling.density import Density, NowhereFinite, log_density, without_noise
+from bayeslogic.sampling.density import Density, NowhereFinite, log_density, verified
+from bayeslogic.sampling.modes import hops
 from bayeslogic.sampling.moves import Metrics, Walkers
 from bayeslogic.sampling.proposal import Proposal
 from bayeslogic.sampling.search import Landscape, Unsettled
@@ -115,6 +117,12 @@ def _bridge(proposed: np.ndarray, held: np.ndarray) -> tuple[float, np.ndarray]:
     return log_integral, above.mean(axis=0) / above.mean() - below.mean(axis=0) / below.mean()
 
 
+def _outliers(log_weights: np.ndarray) -> np.ndarray:
+    """Up to 32 weights that are far above those of nine in ten."""
+    ascending = np.sort(np.nan_to_num(log_weights, nan=-np.inf))
+    return log_weights > max(ascending[-len(ascending) // 10] + 2, ascending[-33])
+
+
 class Population:
     """Half of the chains start from tempered ``particles``, if there are any; half by the modes."""
 
@@ -130,13 +138,14 @@ class Population:
         if not landscape.modes and not len(particles):
             raise NowhereFinite(landscape.centre)
         self._proposal = Proposal.first(landscape, particles)
-        points, heights, weights = self._proposed(density, -np.inf)
+        points, heights, weights = self._proposed(density)
         if not np.isfinite(weights).any():
             raise Unsettled("the density is zero all around its modes in {}", 0)
         points = points[rng.permutation(resample(weights, CHAINS, rng))]
         if len(particles):
             points[: CHAINS // 2] = particles[rng.integers(len(particles), size=CHAINS // 2)]
         self._walkers, self._archive = Walkers(points, heights[:CHAINS]), points.copy()
+        self._hops = hops(landscape.modes)
         self._run, self._length, self._spent = _Run(), 1, 0
         self._density, self._metrics = density, Metrics(self._proposal.metrics, 0.6)
         self._earlier: Estimate | None = None
@@ -209,15 +218,19 @@ class Population:
 
     def _sweep(self, density: Density) -> None:
         walkers, landscape, rng, run = self._walkers, self._landscape, self._rng, self._run
+        before = deepcopy(walkers)
         walkers.hamiltonian(density.gradients, self._metrics, rng)
-        walkers.redraw(density.values, landscape.prior, range(density.size), rng)
-        for _ in range(min(len(landscape.multimodal) // 2, 5 * PROPOSALS)):
-            walkers.redraw(density.values, landscape.prior, landscape.multimodal, rng)
+        for _ in range(min(1 + density.size // 8, PROPOSALS)):
+            walkers.redraw(density.values, landscape.prior, rng)
+        for _ in range(len(self._hops)):
+            walkers.hop(density.values, self._hops, rng)
         walkers.differential(density.values, self._archive, density.bounded, rng)
         if landscape.swaps:
             walkers.relabel(density.values, landscape.swaps, rng)
         held = walkers.heights - self._proposal.log_density(walkers.points)
-        batch = self._proposed(density, max(walkers.heights.max(), -1e300))
+        undone = walkers.confirm(density, before, _outliers(held), rng)
+        held[undone] = walkers.heights[undone] - self._proposal.log_density(walkers.points[undone])
+        batch = self._proposed(density)
         for points, heights, weights in zip(*(np.split(a, PROPOSALS) for a in batch), strict=True):
             taken = -rng.exponential(size=CHAINS) < weights - held
             walkers.points[taken], walkers.heights[taken] = points[taken], heights[taken]
@@ -227,11 +240,9 @@ class Population:
             run.note(walkers.points, max(_SNAPSHOTS, 8 * self.goal.effective // CHAINS))
         self._spent += 1
 
-    def _proposed(self, density: Density, record: float) -> tuple[np.ndarray, ...]:
+    def _proposed(self, density: Density) -> tuple[np.ndarray, ...]:
         """Draws of the proposal, their log densities, and their log weights."""
         points = self._proposal.draw(PROPOSALS * CHAINS, self._rng)
         heights, reference = log_density(density.values(points)), self._proposal.log_density(points)
-        suspects = heights > max(record, np.sort(heights)[-32])
-        suspects[np.argpartition(reference - heights, 4)[:4]] = True
-        heights = without_noise(density.values, points, heights, suspects)
+        heights = verified(density, points, heights, _outliers(heights - reference))
         return points, heights, heights - reference

@@ -31,7 +31,8 @@ class Proposal:
         if modes:
             parts.append((1.0, laplace_mixture(modes[: tuning.MOST_COMPONENTS // 2])))
         if len(modes) > 1:
-            searched.append(laplace_mixture(modes).flattened(0.75))
+            affordable = max(tuning.MODE_NUMBERS // len(landscape.scale) ** 2, 2)
+            searched.append(laplace_mixture(modes[:affordable]).flattened(0.75))
         if landscape.profiles:
             searched.append(landscape.profiles)
         count = 1 + len(searched)

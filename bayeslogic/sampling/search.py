@@ -39,8 +39,6 @@ class Landscape:
     has_boundary: bool
     """Whether the density is zero on part of the prior."""
     swaps: list[np.ndarray]
-    multimodal: tuple[int, ...] = ()
-    """The coordinates along which a scan has met more than one maximum."""
     has_broad_component: bool = False
     profiles: Profiles | None = None
 
@@ -115,10 +113,7 @@ class Search:
         if 0 < len(grids) < self._density.size:
             orders = labellings(self.found.swaps, self._density.size)
             profiles = Profiles(self._density, mode, grids, self.found.scale, orders)
-        multimodal = tuple(np.flatnonzero(self._maxima > 1))
-        return replace(
-            self.found, multimodal=multimodal, has_broad_component=is_broad, profiles=profiles
-        )
+        return replace(self.found, has_broad_component=is_broad, profiles=profiles)
 
     @property
     def _highest(self) -> float:
@@ -138,14 +133,17 @@ class Search:
             count += len(starts)
 
     def _replicate(self) -> None:
-        """Ascend from independent starts, until enough of them end at the best mode."""
-        ends: list[float] = []
+        """Ascend from independent starts, until enough end at the best mode or fail to beat it."""
+        ends, record, since = list[float](), -np.inf, 0
         while True:
             wanted = tuning.AGREEING_SEARCHES * np.sum(self._maxima > tuning.RUGGED_MAXIMA)
-            if np.sum(np.array(ends) > self._highest - tuning.SAME_FIT_NATS) >= wanted:
+            if self._highest > record + tuning.SAME_FIT_NATS:
+                record, since = self._highest, len(ends)
+            agreeing = np.sum(np.array(ends) > self._highest - tuning.SAME_FIT_NATS)
+            if agreeing >= wanted or len(ends) - since >= tuning.PATIENCE * wanted:
                 return
-            if len(ends) >= 8 * wanted:
-                reason = "independent searches over the many modes of {} do not agree"
+            if len(ends) >= 2 * tuning.PATIENCE * wanted:
+                reason = "independent searches go on finding better modes of {}"
                 raise Unsettled(reason, int(self._maxima.argmax()))
             mode = self._best_of(self._approach(self._draws.random(2, self._rng)), self.found.scale)
             ends.append(self._ascend(mode) if mode else -np.inf)

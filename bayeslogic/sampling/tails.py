@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayeslogic.sampling.density import Density, log_density, without_noise
+from bayeslogic.sampling.density import Density, log_density, verified
 from bayeslogic.sampling.mixture import Mixture
 from bayeslogic.sampling.modes import Mode, laplace_mixture
 from bayeslogic.sampling.optimiser import maximise
@@ -53,6 +53,7 @@ def probe(
     ]
     candidates = np.vstack([*ends, points[worst]])
     heights = log_density(density.values(candidates))
+    heights = verified(density, candidates, heights, is_uncovered(candidates, heights))
     rows = np.argsort(-heights)
     candidates, found = candidates[rows[is_uncovered(candidates, heights)[rows]]], list[Mode]()
     for _ in range(_MOST_COMPONENTS):
@@ -68,5 +69,5 @@ def probe(
     draws = cover.draw(_DRAWS_FROM_EACH * len(found), rng)
     heights = log_density(density.values(draws))
     is_counted = is_uncovered(draws, heights)
-    heights = without_noise(density.values, draws, heights, is_counted)
+    heights = verified(density, draws, heights, is_counted)
     return Tails(log_mean(np.where(is_counted, heights - cover.log_density(draws), -np.inf)), found)

@@ -4,6 +4,7 @@ Optimisation finds regions by their height, so it runs past the mouth of a funne
 component with no mode of its own. Tempered particles stay in those, and miss narrow modes.
 """
 
+from copy import deepcopy
 from functools import partial
 
 import numpy as np
@@ -51,12 +52,14 @@ def temper(density: Density, landscape: Landscape, rng: np.random.Generator) -> 
         beta = 1.0 if step == 1 - beta else beta + step
         chosen = resample(step * ratios, PARTICLES, rng)
         walkers.points, walkers.heights = walkers.points[chosen], (origins + beta * ratios)[chosen]
+        before = deepcopy(walkers)
         values = partial(tempered, density.values, beta)
         metrics = Metrics(Mixture.around(walkers.points), leap)
         walkers.hamiltonian(partial(tempered, density.gradients, beta), metrics, rng)
         leap = metrics.typical_step
-        walkers.redraw(values, landscape.prior, range(density.size), rng)
+        walkers.redraw(values, landscape.prior, rng)
         walkers.differential(values, walkers.points.copy(), density.bounded, rng)
+        walkers.confirm(density, before, walkers.heights > before.heights.max(), rng)
         if beta == 1:
             return walkers.points
     return noise[:0]

@@ -25,6 +25,8 @@ RUGGED_MAXIMA = 32
 """A coordinate with more maxima than this has more than the first optimisations can visit."""
 AGREEING_SEARCHES = 3
 """For each rugged coordinate. A search may go wrong on each, at even odds at the worst."""
+PATIENCE = 8
+"""So many times that number may instead end lower. The next would then seldom set a record."""
 SAME_FIT_NATS = 2.0
 """Two searches agree if the log densities of their best modes differ by less."""
 
@@ -53,6 +55,8 @@ TAIL_PROBES = 64
 """After each run. Each costs about as much as one chain's sweep."""
 MOST_COMPONENTS = 40
 """Of the fitted mixture. More would cost more to evaluate than most models do."""
+MODE_NUMBERS = 60_000
+"""In the covariances of all the modes in the proposal, for the same reason."""
 LEAST_SHARE = 0.04
 """Of each part of the proposal. It bounds the loss if that part is the only one that is right."""
 MOST_SWEEPS = 1200

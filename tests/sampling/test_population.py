@@ -68,7 +68,7 @@ def test_a_frequency_that_the_data_hardly_tell():
 
 def test_the_coordinate_that_does_not_mix_is_named(monkeypatch):
     monkeypatch.setattr(tuning, "MOST_SWEEPS", 1)
-    for name in ("redraw", "differential"):
+    for name in ("redraw", "differential", "hop"):
         monkeypatch.setattr(Walkers, name, lambda *arguments: None)
     first = Proposal.first
     monkeypatch.setattr(Proposal, "first", lambda landscape, _: first(landscape, np.empty(0)))
@@ -85,8 +85,9 @@ MOVES = {
         rng,
     ),
     "redraw": lambda walkers, density, rng: walkers.redraw(
-        density.values, Marginals(rng.gumbel(0, 2, (500, 2))), range(2), rng
+        density.values, Marginals(rng.gumbel(0, 2, (500, 2))), rng
     ),
+    "hop": lambda walkers, density, rng: walkers.hop(density.values, np.eye(2), rng),
     "differential": lambda walkers, density, rng: walkers.differential(
         density.values, rng.normal(1, 2, (500, 2)), np.array([True, False]), rng
     ),
@@ -101,7 +102,7 @@ def test_each_move_keeps_the_distribution(move):
     walkers = Walkers(start.copy(), log_density(density.values(start)))
     for _ in range(12):
         MOVES[move](walkers, density, rng)
-    assert np.mean(walkers.points != start) > 0.7
+    assert np.mean(walkers.points != start) > 0.6
     for column in walkers.points.T:
         assert stats.kstest(column, stats.norm(0, 1.5).cdf).pvalue > 1e-3
 

@@ -173,13 +173,13 @@ def test_a_pass_over_some_cells_gives_them_the_same_moments(seed, spread):
 @pytest.mark.parametrize("rate", [1e-6, 8.0])
 def test_the_histogram_rewards_no_narrow_peak_and_hides_no_large_one(rate):
     values = stats.truncexpon(rate, scale=1 / rate).rvs(10**6, random_state=1)
-    rough = Target.of(Blueprint.of(line(values))).thorough().rough
+    binned = Target.of(Blueprint.of(line(values))).finer().binned
 
     def gains(size):
         peak = {"peak1_yield": size, "peak1_position": np.linspace(0.4, 0.41, 200)}
         rest = {"peak1_width": 2e-4, "background_yield": 1e6, "background_rate": rate}
         unknowns = {name: np.broadcast_to(each, 200) for name, each in (peak | rest).items()}
-        return rough.gradients(rough.density.locate(unknowns))[:, 1]
+        return binned.gradients(binned.locate(unknowns))[:, 1]
 
     nothing = gains(1e-6)
     assert max((gains(size) - nothing).max() for size in (10.0, 30.0, 100.0)) < 5
