@@ -68,8 +68,9 @@ class Spectrum:
 
     def priors(self):
         if self.kind == "measurements":
-            total, spacing = np.sqrt(np.mean(self.y**2 + self.sigma**2)), 1 / len(self.x)
-            size, level = stats.cauchy(0, total / 10), stats.norm(0, 3 * total)
+            scatter, spacing = np.sqrt(self.y.var() + np.mean(self.sigma**2)), 1 / len(self.x)
+            size = stats.cauchy(0, 10 * np.median(self.sigma) * np.sqrt(spacing))
+            level = stats.norm(self.y.mean(), 10 * scatter)
             narrowest, typical = spacing / 3, np.sqrt(spacing / 6)
         else:
             total = 10 + (len(self.x) if self.kind == "events" else self.y.sum())

@@ -15,7 +15,7 @@ from scipy.special import expit
 from bayeslogic import progress
 from bayeslogic.sampling import tuning
 from bayeslogic.sampling.density import Density, NowhereFinite, log_density, verified
-from bayeslogic.sampling.modes import hops
+from bayeslogic.sampling.modes import Mode, hops
 from bayeslogic.sampling.moves import Metrics, Walkers
 from bayeslogic.sampling.proposal import Proposal
 from bayeslogic.sampling.search import Landscape, Unsettled
@@ -24,6 +24,8 @@ from bayeslogic.sampling.tuning import CHAINS, PROPOSALS
 from bayeslogic.sampling.weights import log_mean, resample
 
 _SNAPSHOTS = 128
+_MOST_STORED_SWEEPS = 40_000
+"""Their weights take a gigabyte."""
 
 
 class Goal(NamedTuple):
@@ -31,6 +33,9 @@ class Goal(NamedTuple):
     """The standard error of the log integral."""
     effective: int = 0
     """The effective number of draws of each coordinate."""
+
+
+_USUAL = Goal(0.01, 2000)
 
 
 class Estimate(NamedTuple):
@@ -145,6 +150,8 @@ class Population:
         if len(particles):
             points[: CHAINS // 2] = particles[rng.integers(len(particles), size=CHAINS // 2)]
         self._walkers, self._archive = Walkers(points, heights[:CHAINS]), points.copy()
+        effort = max(1, (_USUAL.precision / goal.precision) ** 2, goal.effective / _USUAL.effective)
+        self._budget = min(tuning.MOST_SWEEPS * effort, _MOST_STORED_SWEEPS)
         self._hops = hops(landscape.modes)
         self._run, self._length, self._spent = _Run(), 1, 0
         self._density, self._metrics = density, Metrics(self._proposal.metrics, 0.6)
@@ -174,33 +181,39 @@ class Population:
         self.estimate = new = self._run.estimate()
         wanted = max(1.25 * self.goal.effective, tuning.DRAWS_IN_EACH_CHAIN * CHAINS)
         shortfall = max((new.error / self.goal.precision) ** 2, wanted / new.effective.min())
+        shortfall = np.nan_to_num(shortfall, nan=np.inf)
         is_sound = new.is_consistent and self._agrees_with_earlier(new)
         if is_sound and 1 < shortfall < 3:
             self._check_budget(new, shortfall)
             self._length = int(np.ceil(1.15 * shortfall * self._length))
             return False
+        # About as many points as are independent.
         count = int(np.clip(np.median(new.effective) / CHAINS, 3, max(32, density.size)))
         rows = np.unique(np.linspace(0, len(new.points) - 1, count).astype(int))
-        points, excess, proposal = new.points[rows], new.excess[rows], self._proposal
-        self._archive = points.reshape(-1, density.size)
-        tails = probe(
-            density,
-            self._archive[-4096:],
-            proposal.fitted,
-            lambda at: proposal.log_density(at) + new.log_integral,
-            self._rng,
-        )
-        visited = np.mean(new.excess > np.log(tuning.UNCOVERED_WEIGHT))
-        unvisited = np.exp(tails.log_mass - new.log_integral) - visited / 2
+        self._archive = new.points[rows].reshape(-1, density.size)
+        unvisited, tails = self._probed(density, new)
         if is_sound and shortfall <= 1 and unvisited < self.goal.precision / 5:
             return True
         self._check_budget(new, shortfall)
         worth = min(np.median(new.effective) / len(self._archive), 1)
-        self._proposal = proposal.refitted(points, excess, worth, tails.components, self._rng)
+        self._proposal = self._proposal.refitted(
+            new.points[rows], new.excess[rows], worth, tails, self._rng
+        )
         self._metrics = Metrics(self._proposal.metrics, self._metrics.typical_step)
         self._length = int(np.ceil(np.clip(1.15 * shortfall, 1.2, 2) * self._length))
         self._run, self._earlier = _Run(), new
         return False
+
+    def _probed(self, density: Density, estimate: Estimate) -> tuple[float, list[Mode]]:
+        """The share of the posterior that lies beyond the chains, and components that cover it."""
+
+        def log_cover(points: np.ndarray) -> np.ndarray:
+            return self._proposal.log_density(points) + estimate.log_integral
+
+        tails = probe(density, self._archive[-4096:], self._proposal.fitted, log_cover, self._rng)
+        visited = np.mean(estimate.excess > np.log(tuning.UNCOVERED_WEIGHT))
+        # The probes and the chains need not have seen the same parts of what is not covered.
+        return np.exp(tails.log_mass - estimate.log_integral) - visited / 2, tails.components
 
     def _agrees_with_earlier(self, new: Estimate) -> bool:
         """Each proposal gives an independent estimate."""
@@ -209,11 +222,11 @@ class Population:
         return abs(new.log_integral - old.log_integral) < 4 * np.hypot(new.error, old.error)
 
     def _check_budget(self, estimate: Estimate, shortfall: float) -> None:
-        goal = self.goal
-        most = tuning.MOST_SWEEPS * max(1, (0.01 / goal.precision) ** 2, goal.effective / 2000)
-        is_hopeless = self._length >= 64 and shortfall * self._length > 10 * most
-        if is_hopeless or self._spent + self._length > most:
+        is_hopeless = self._length >= 64 and shortfall * self._length > 10 * self._budget
+        if is_hopeless or self._spent + self._length > self._budget:
             reason = "the chains do not mix, least of all in {}"
+            if estimate.error < _USUAL.precision / 2 and estimate.is_consistent:
+                reason = "the precision asked for would take too many draws"
             raise Unsettled(reason, int(estimate.effective.argmin()))
 
     def _sweep(self, density: Density) -> None:
@@ -245,4 +258,4 @@ class Population:
         points = self._proposal.draw(PROPOSALS * CHAINS, self._rng)
         heights, reference = log_density(density.values(points)), self._proposal.log_density(points)
         heights = verified(density, points, heights, _outliers(heights - reference))
-        return points, heights, heights - reference
+        return points, heights, np.where(heights > -np.inf, heights - reference, -np.inf)
