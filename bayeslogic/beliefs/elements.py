@@ -115,7 +115,8 @@ def _hold_its_values(belief: Belief, members: Sequence[str], name: str) -> bool:
     draws = belief.draws()
     if any(draws[member].shape != draws[name].shape[:-1] for member in members):
         return False
-    return np.array_equal(np.sort(np.stack([draws[m] for m in members], -1)), np.sort(draws[name]))
+    own = np.sort(np.stack([draws[member] for member in members], -1))
+    return np.allclose(own, np.sort(draws[name]), rtol=1e-12, atol=0)
 
 
 def _element_of(prior: str, index: int) -> str:

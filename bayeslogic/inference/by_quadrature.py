@@ -224,9 +224,22 @@ class _Axes:
         # Centre on zero if possible: there floats resolve a posterior however narrow it is.
         self._centre = np.where(abs(middle) < self._scale / 2, 0, middle)
         self._ridge: Callable[[np.ndarray], np.ndarray] = np.zeros_like
-        self.edges = [
+        self._even_edges = [
             self._edges(axis, 1e13 if is_proper else 1e40) for axis in range(problem.ndim)
         ]
+        self._starts = points[:0]
+        if blueprint.initvals:
+            numbers, rng = list(blueprint.shared.values()), np.random.default_rng(0)
+            self._starts = forward.draw(1, numbers, rng, blueprint.initvals)[0][:, is_continuous]
+
+    @property
+    def edges(self) -> list[np.ndarray]:
+        """Of the first mesh. An initval is a corner, and so a node: a needle there is seen."""
+        offsets = self._starts - self._centre
+        offsets[:, -1] -= self._ridge(self._starts[:, 0])
+        places = np.arcsinh(offsets / self._scale).T
+        pairs = zip(self._even_edges, places, strict=True)
+        return [np.union1d(edges, own.clip(edges[0], edges[-1])) for edges, own in pairs]
 
     def integrand(self, w: np.ndarray, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         logs, values = self._problem(self.points(w), states)

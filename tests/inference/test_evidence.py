@@ -102,6 +102,13 @@ def test_initval_changes_nothing(options):
     assert_right(bl.evidence(normal_mean(0.0, (3,), **options), seed=1), -3.79654)
 
 
+@pytest.mark.parametrize("start", [0.0, 1e-300, -40.0])
+def test_an_initval_does_not_move_a_quadrature(start):
+    with normal_mean(initval=start):
+        pm.Bernoulli("idle", 0.5, initval=1)
+        assert_right(bl.evidence(method="quadrature"), -7.51551)
+
+
 def test_ordering_is_divided_out():
     model, truth = problems.exchangeable(2, is_ordered=True)
     assert_right(bl.evidence(model, seed=1), truth)
@@ -213,9 +220,7 @@ def test_chains_that_do_not_mix_are_refused_with_the_partial_result(monkeypatch)
     assert isinstance(refusal.value.partial, bl.Evidence)
 
 
-@pytest.mark.parametrize(
-    "name", ["aliases", "aliases_with_offsets", "interchangeable_signals", "one_ambiguous_object"]
-)
+@pytest.mark.parametrize("name", [name for name in FIXED if name != "two_eccentric_planets"])
 def test_all_the_mass_is_found(name):
     problem = FIXED[name]()
     truth, fit = problem.truth(), bl.infer(problem.model, seed=1)
