@@ -6,6 +6,9 @@ import numpy as np
 
 from bayeslogic.sampling.tuning import NOISE_NATS
 
+_NUDGES = np.array([0, 3, -7, 12, -16, 21, -29, 34])
+"""Noise takes few values, and fewer nudges would often all give the same one."""
+
 
 class Kernel(Protocol):
     """A function of a batch of points, which machine code can also call on one at a time."""
@@ -64,8 +67,8 @@ def rounding_errors(kernel: Kernel, points: np.ndarray) -> np.ndarray:
 
     Far out in a tail, huge terms cancel and leave noise that can outweigh the whole posterior.
     """
-    nudged = points * (1 + 1e-15 * np.array([0, 3, -7, 12]))[:, None, None]
-    logs = log_density(kernel(np.vstack(nudged))).reshape(4, -1)
+    nudged = points * (1 + 1e-15 * _NUDGES)[:, None, None]
+    logs = log_density(kernel(np.vstack(nudged))).reshape(len(_NUDGES), -1)
     with np.errstate(invalid="ignore"):
         # The boundary of the support is no noise.
         return np.nan_to_num(np.ptp(logs, axis=0), nan=0, posinf=0)
