@@ -96,7 +96,8 @@ def _maximised(target: Target, starts: np.ndarray, scale: np.ndarray) -> np.ndar
         # A coarse rule has spurious maxima at its own nodes, so step only part of the way to one.
         is_false = heights(ends) < before - 1
         ends[is_false] = (0.85 * begun + 0.15 * ends)[is_false]
-        is_stuck = is_false & (heights(ends) < before)
+        is_stuck = is_false.copy()
+        is_stuck[is_false] = heights(ends[is_false]) < before[is_false]
         points[moving] = np.where(is_stuck[:, None], begun, ends)
         starts[moving[is_false]] = points[moving[is_false]]
         has_changed = target.compressed.refine(points)

@@ -17,7 +17,7 @@ from bayeslogic.model.forward import prior_values
 from bayeslogic.model.reference import Reference
 from bayeslogic.sampling.diagnostics import chain_checks
 from bayeslogic.sampling.nuts import fault_of
-from bayeslogic.sampling.tuning import NUTS_CHAINS as CHAINS
+from bayeslogic.sampling.tuning import NUTS_CHAINS
 
 _MOST_DRAWS = 40_000
 
@@ -32,19 +32,19 @@ def step_through(
     # PyMC's steps take NaN for zero density, and nothing shows how near the posterior it lies.
     fidelity.check_defined(Reference(blueprint), prior_values(blueprint, 256), is_nan=False)
     starts = _dispersed_starts(model, rng)
-    if len(starts) < CHAINS:
+    if len(starts) < NUTS_CHAINS:
         raise refusal
     draws = effective // 2
     while True:
         progress.report("Sampling discrete unknowns one by one")
         trace = _sample(model, starts, draws, rng)
         values = {name: each.values for name, each in trace["posterior"].data_vars.items()}
-        flat = [values[name].reshape(CHAINS, draws, -1) for name in blueprint.free]
+        flat = [values[name].reshape(NUTS_CHAINS, draws, -1) for name in blueprint.free]
         checks = chain_checks(np.concatenate(flat, axis=2).astype(float))
         diverging = trace["sample_stats"].get("diverging")
         checks["divergences"] = 0 if diverging is None else int(diverging.sum())
         solution = Solution(Draws(values), "gibbs", checks=checks)
-        if (fault := fault_of(checks, effective, CHAINS * draws)) is None:
+        if (fault := fault_of(checks, effective, NUTS_CHAINS * draws)) is None:
             return solution
         draws = int(draws * max(1.5, 1.3 * effective / max(checks["ess"], 1)))
         if draws > _MOST_DRAWS or checks["divergences"]:
@@ -59,7 +59,7 @@ def _dispersed_starts(model: pm.Model, rng: np.random.Generator) -> list[dict[st
     for seed in rng.integers(2**31, size=2000):
         if np.isfinite(logp(point := make(seed))):
             starts.append(point)
-        if len(starts) == CHAINS:
+        if len(starts) == NUTS_CHAINS:
             break
     return starts
 
@@ -82,7 +82,7 @@ def _sample(
     with _quiet_log(), switches.ignoring_warnings():
         trace = pm.sample(
             draws,
-            chains=CHAINS,
+            chains=NUTS_CHAINS,
             cores=1,
             initvals=starts,
             model=model,
@@ -91,6 +91,9 @@ def _sample(
             compute_convergence_checks=False,
         )
     # PyMC answers Ctrl-C by returning the draws made so far.
-    if (trace["posterior"].sizes["chain"], trace["posterior"].sizes["draw"]) != (CHAINS, draws):
+    if (trace["posterior"].sizes["chain"], trace["posterior"].sizes["draw"]) != (
+        NUTS_CHAINS,
+        draws,
+    ):
         raise KeyboardInterrupt
     return trace

@@ -40,7 +40,7 @@ class Walkers:
     points: np.ndarray
     heights: np.ndarray
 
-    def hamiltonian(self, gradients: Batched, metrics: "Metrics", rng: np.random.Generator) -> None:
+    def hamiltonian(self, gradients: Batched, metrics: Metrics, rng: np.random.Generator) -> None:
         """Each chain takes the metric of a component that could have given its point."""
         n, before = len(self.points), metrics.mixture.log_shares(self.points)
         labels = (np.exp(before).cumsum(axis=1)[:, :-1] < rng.random((n, 1))).sum(axis=1)
