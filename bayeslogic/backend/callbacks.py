@@ -5,8 +5,7 @@ import math
 import threading
 from collections.abc import Callable, Sequence
 from contextvars import copy_context
-from pickle import PicklingError
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 import numpy as np
 from pytensor.graph import Apply
@@ -37,18 +36,6 @@ def _refusal(what: str, error: Exception) -> ModelError:
         f"{type(error).__name__}: {str(error).rstrip('.')}. Extend the function, or bound the "
         "priors to where it is defined."
     )
-
-
-class Performer:
-    """What PyTensor's numba backend calls in place of an Op that it cannot compile."""
-
-    def perform(self, node: Apply, inputs: Sequence[Any], cells: list[list[Any]]) -> None:
-        for cell, value in zip(cells, perform(node, inputs), strict=True):
-            cell[0] = value
-
-    def __reduce__(self) -> NoReturn:
-        # Numba would call a copy of an Op that it can pickle, and miss later changes to it.
-        raise PicklingError
 
 
 class PythonKernel(NamedTuple):

@@ -2,6 +2,8 @@
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from pickle import PicklingError
+from typing import NoReturn
 
 import numpy as np
 import pytensor
@@ -13,12 +15,12 @@ from pytensor.compile.ops import FromFunctionOp
 from pytensor.graph import Apply, FunctionGraph, Op, Variable, node_rewriter, rewrite_graph
 from pytensor.graph.op import HasInnerGraph
 from pytensor.graph.replace import vectorize_graph
-from pytensor.graph.rewriting.basic import in2out
+from pytensor.graph.rewriting.basic import GraphRewriter, SequentialGraphRewriter, in2out
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.elemwise import CAReduce, Elemwise
 from pytensor.tensor.random.op import RandomVariable
 
-from bayeslogic.backend.callbacks import Performer
+from bayeslogic.backend import callbacks
 from bayeslogic.backend.fingerprint import is_library_class
 from bayeslogic.backend.rules import scalar_function
 
@@ -58,19 +60,29 @@ class _UsersOwn(Op):
         self._node = node
 
     def perform(self, node: Apply, inputs: list[np.ndarray], outputs: list[list]) -> None:
-        Performer().perform(self._node, inputs, outputs)
+        for cell, value in zip(outputs, callbacks.perform(self._node, inputs), strict=True):
+            cell[0] = value
+
+    def __reduce__(self) -> NoReturn:
+        # Numba would call a copy of an Op that it can pickle, and miss later changes to it.
+        raise PicklingError
 
 
-@node_rewriter(None)
-def _called_safely(graph: FunctionGraph, node: Apply) -> list[Variable] | None:
-    core = getattr(node.op, "core_op", node.op)
-    is_python = isinstance(core, FromFunctionOp) or not is_library_class(type(core))
-    if not is_python or isinstance(core, RandomVariable | HasInnerGraph):
-        return None
-    return Apply(_UsersOwn(node), node.inputs, [each.type() for each in node.outputs]).outputs
+def called_safely(is_exempt: Callable[[Op], bool] = lambda op: False) -> GraphRewriter:
+    """The rewrite after which a user's Python code is called by ``callbacks``."""
+
+    @node_rewriter(None)
+    def wrapped(graph: FunctionGraph, node: Apply) -> list[Variable] | None:
+        core = getattr(node.op, "core_op", node.op)
+        is_python = isinstance(core, FromFunctionOp) or not is_library_class(type(core))
+        if not is_python or isinstance(core, RandomVariable | HasInnerGraph) or is_exempt(core):
+            return None
+        return Apply(_UsersOwn(node), node.inputs, [each.type() for each in node.outputs]).outputs
+
+    return in2out(wrapped)
 
 
-_NUMPY = Mode(linker="py", optimizer=in2out(_unlooped, _unreduced, _called_safely))
+_NUMPY = Mode("py", SequentialGraphRewriter(in2out(_unlooped, _unreduced), called_safely()))
 
 
 def interpreted(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Function:

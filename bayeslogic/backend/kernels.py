@@ -1,137 +1,113 @@
-"""Compile log densities to kernels, once: they are kept in memory and on disk."""
+"""A log density as machine code: by our own compiler if it can, and else by PyTensor's."""
 
 import threading
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cache
-from itertools import batched
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
 from math import prod
 from typing import Any
 
-import numba
 import numpy as np
-import pytensor
 from cachetools import LRUCache
-from numba import types
+from pytensor.graph import Variable
 from pytensor.tensor import TensorVariable
 
 from bayeslogic import collector, progress
-from bayeslogic.backend import disk
-from bayeslogic.backend.callbacks import PythonKernel
-from bayeslogic.backend.fingerprint import Fingerprint, is_library_class, source_digest
-from bayeslogic.backend.native import pointer
-from bayeslogic.compat import flags  # noqa: F401 (flags acts on import)
-from bayeslogic.errors import InputError
-from bayeslogic.switches import ignoring_warnings
-
-_SIGNATURE = types.void(*map(types.CPointer, (types.float64, types.float64, types.int64)))
-_SOURCE = """
-def kernel(x, out, table):
-    try:
-        results = graph(*((carray(x, ({size},)),){arrays}))[0]
-        for i in range({width}):
-            out[i] = results[i]
-    except Exception:
-        for i in range({width}):
-            out[i] = nan
-
-def raising(x, table):
-    return graph(*((x,){arrays}))[0]
-"""
-# As in PyTensor: none of them assumes that numbers are finite.
-_FAST_MATH = {"arcp", "contract", "afn", "reassoc", "nsz"}
-_NOT_FOR_USERS = ".* should implement `pullback`|Numba will use object mode|PyTensor could not link"
-_OWN_SOURCES = (
-    *("backend.kernels", "backend.translation", "backend.simd", "backend.disk"),
-    *("compat.linker_patches", "compat.numba_internals"),
+from bayeslogic.backend.compiler import (  # noqa: F401 (two of them register their rules)
+    adjoint,
+    arrays,
+    indexing,
+    machine_code,
+    operations,
 )
+from bayeslogic.backend.compiler.expressions import Unsupported
+from bayeslogic.backend.compiler.llvm_text import kernel_text
+from bayeslogic.backend.compiler.translation import Translation
+from bayeslogic.backend.fallback import Fallback
+from bayeslogic.backend.hoisting import Hoisted
+from bayeslogic.backend.native import Block, Bound
+from bayeslogic.compat import flags  # noqa: F401 (flags acts on import)
 
-_kernels: LRUCache[str, tuple[Any, Fingerprint]] = LRUCache(256)
+_code: LRUCache[str, machine_code.MachineCode] = LRUCache(256)
 _lock = threading.RLock()
 compilations = 0
 """How many kernels this process has had to compile."""
 
 
-@dataclass(frozen=True)
-class Graph:
-    """The log prior and the log likelihood, of unknowns of fixed shapes and of arrays of data."""
-
-    unknowns: Sequence[TensorVariable]
-    data: Sequence[TensorVariable]
-    parts: Sequence[TensorVariable]
-
-    @property
-    def size(self) -> int:
-        return sum(prod(each.type.shape) for each in self.unknowns)
-
-
-def kernel(graph: Graph, gradient: bool) -> Any:
-    """The kernel of a graph; ``native`` says how it is called."""
-    inputs = [*graph.unknowns, *graph.data]
-    leaves = {each: (i, each.type) for i, each in enumerate(inputs)}
-    kinds = len(graph.unknowns), [each.type for each in inputs]
-    fingerprint = Fingerprint().add(_toolchain(), gradient, kinds).add_graph(graph.parts, leaves)
-    with _lock:
-        if fingerprint.digest not in _kernels:
-            # The fingerprint holds its foreign objects, so that their ids are not reused.
-            _kernels[fingerprint.digest] = (
-                _load_or_compile(graph, gradient, fingerprint),
-                fingerprint,
-            )
-        return _kernels[fingerprint.digest][0]
-
-
-@cache
-def _toolchain() -> list[object]:
-    sources = [source_digest(f"bayeslogic.{name}") for name in _OWN_SOURCES]
-    return [pytensor.config.numba__fastmath, sources]
-
-
-def _load_or_compile(graph: Graph, gradient: bool, fingerprint: Fingerprint) -> Any:
-    key = None if fingerprint.foreign else fingerprint.digest
-    has_own_op = not all(is_library_class(type(each)) for each in fingerprint.foreign)
-
-    def stub(*arguments: Any) -> None:
-        raise NotImplementedError
-
-    # A hit in the disk cache skips the differentiation and the rewrites as well as the compiler.
-    implementation = cache(lambda: _implementation(graph, gradient))
-    options = {"fastmath": _FAST_MATH if pytensor.config.numba__fastmath else False}
-    numba.extending.overload(stub, options, strict=False)(lambda *arguments: implementation()[0])
-    # Numba imports a cached function's module when it loads it.
-    names = {"carray": numba.carray, "pointer": pointer, "np": np, "nan": np.nan}
-    names |= {"graph": stub, "__name__": __name__}
-    exec(_source(graph, gradient), names)
-    # These warnings speak of libraries' insides, and a user can do nothing about them.
-    quiet = ignoring_warnings(category=numba.NumbaWarning), ignoring_warnings(_NOT_FOR_USERS)
-    with disk.turn(key), collector.paused(), quiet[0], quiet[1]:
-        if disk.holds(key, _SIGNATURE) or not (implementation()[1] or has_own_op):
-            return disk.cfunc(names["kernel"], _SIGNATURE, key)
-        vectors = types.float64[::1], types.int64[::1]
-        return PythonKernel(numba.njit(vectors, error_model="numpy")(names["raising"]), graph.size)
-
-
-def _source(graph: Graph, gradient: bool) -> str:
-    arrays, start = [], 0
-    for each in graph.data:
-        shape = "".join(f"table[{start + 1 + axis}]," for axis in range(each.ndim))
-        arrays.append(f"carray(pointer(table[{start}]), ({shape}), np.{np.dtype(each.dtype).name})")
-        start += 1 + each.ndim
-    # Python builds a call or tuple of over 30 items in a way that numba cannot follow.
-    joined = "".join(f" + ({', '.join(some)},)" for some in batched(arrays, 25))
-    return _SOURCE.format(width=2 + graph.size * gradient, size=graph.size, arrays=joined)
-
-
-def _implementation(graph: Graph, gradient: bool) -> tuple[Callable[..., Any], bool]:
+def _announce() -> None:
     global compilations
     compilations += 1
     progress.report("Compiling the model (once)")
-    from bayeslogic.backend.translation import translate
 
-    try:
-        return translate(graph.unknowns, graph.data, graph.parts, gradient)
-    except OSError as error:
-        raise InputError(
-            f"PyTensor writes temporary files to compile a model, but it could not ({error}). "
-            "Make room on the disk, or name another folder in the variable TMPDIR."
-        ) from error
+
+class Direct:
+    """The kernels of a graph, from our own compiler. It may raise ``Unsupported``."""
+
+    def __init__(self, parts: Sequence[TensorVariable], unknowns: Sequence[TensorVariable]) -> None:
+        self._translation = Translation(parts, unknowns)
+        self._hoisted = Hoisted(self._translation.table.variables)
+
+    def block(self, inputs: Mapping[Variable, np.ndarray]) -> Block:
+        return Block(self._translation.table.filled(self._hoisted(inputs)))
+
+    def text(self, gradient: bool, lanes: int) -> str:
+        table, unknowns = self._translation.table, self._translation.unknowns
+        prior, likelihood = self._translation.outputs
+        results = [arrays.stacked([prior, likelihood]).value.detail]
+        if gradient:
+            results.append(adjoint.gradient(prior + likelihood, unknowns))
+        return kernel_text(table, unknowns, results, lanes)
+
+    def kernel(self, gradient: bool) -> machine_code.MachineCode:
+        if (text := self.text(gradient, machine_code.lanes())) not in _code:
+            _announce()
+            _code[text] = machine_code.MachineCode(text)
+        return _code[text]
+
+
+type Route = Direct | Fallback
+
+
+class Kernels:
+    """Of ``parts``, the log prior and the log likelihood, as graphs of unknowns of fixed shapes.
+
+    A literal graph goes through PyTensor's rewrites and its backend, whatever it holds.
+    """
+
+    def __init__(
+        self,
+        parts: Sequence[TensorVariable],
+        unknowns: Sequence[TensorVariable],
+        is_literal: bool = False,
+    ) -> None:
+        self._graph, self._is_literal = (parts, unknowns), is_literal
+        self._size = sum(prod(each.type.shape) for each in unknowns)
+        self._made: dict[bool, tuple[Route, Any]] = {}
+
+    @cached_property
+    def _direct(self) -> Direct | None:
+        with suppress(Unsupported):
+            return None if self._is_literal else Direct(*self._graph)
+        return None
+
+    @cached_property
+    def _fallback(self) -> Fallback:
+        return Fallback(*self._graph, _announce)
+
+    def bound(
+        self, gradient: bool, inputs: Mapping[Variable, np.ndarray], blocks: dict[Route, Block]
+    ) -> Bound:
+        """A kernel with these values of the graph's other roots. ``blocks`` keeps their tables."""
+        with _lock, collector.paused():
+            if gradient not in self._made:
+                self._made[gradient] = self._compiled(gradient)
+        route, kernel = self._made[gradient]
+        if route not in blocks:
+            blocks[route] = route.block(inputs)
+        return Bound(kernel, blocks[route], 2 + self._size * gradient)
+
+    def _compiled(self, gradient: bool) -> tuple[Route, Any]:
+        with suppress(Unsupported):
+            if self._direct:
+                return self._direct, self._direct.kernel(gradient)
+        return self._fallback, self._fallback.kernel(gradient)

@@ -1,13 +1,13 @@
 """Calling compiled kernels by address, so that the code around them is compiled only once.
 
 A kernel is ``void kernel(double* x, double* out, int64* table)``. It writes the log prior, the log
-likelihood and, if it is a gradient kernel, the gradient of their sum. ``table`` lists the address
-and shape of each array that it reads.
+likelihood and, if it is a gradient kernel, the gradient of their sum. ``table`` leads to the data
+that it reads.
 """
 
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -75,18 +75,22 @@ def _run_rows(address: int, table: int, points: np.ndarray, out: np.ndarray) -> 
         run(address, table, points[i], out[i])
 
 
-class Bound:
-    """A kernel with the arrays that it reads. Holding it keeps both addresses valid."""
+class Block(NamedTuple):
+    """A kernel's table, and any arrays to which that points."""
 
-    def __init__(self, kernel: Any, arrays: Sequence[np.ndarray], width: int) -> None:
-        self._arrays = [np.require(each, requirements="C") for each in arrays]
-        entries = [n for each in self._arrays for n in (each.ctypes.data, *each.shape)]
-        self._table = np.array(entries, dtype=np.int64)
+    table: np.ndarray
+    arrays: Sequence[np.ndarray] = ()
+
+
+class Bound:
+    """A kernel with the data that it reads. Holding it keeps both addresses valid."""
+
+    def __init__(self, kernel: Any, block: Block, width: int) -> None:
         if isinstance(kernel, PythonKernel):
-            kernel = Callback(kernel, self._table, width)
-        self._kernel, self._width = kernel, width
+            kernel = Callback(kernel, block.table, width)
+        self._kernel, self._block, self._width = kernel, block, width
         self.address: int = kernel.address
-        self.table: int = self._table.ctypes.data
+        self.table: int = block.table.ctypes.data
 
     def check(self) -> None:
         """Raise what a user's function has raised. Whoever calls ``address`` must ask."""

@@ -83,8 +83,7 @@ class Program:
         self._avoided, self._may_loop = rules.INTRICATE if is_literal else (), may_loop
         self._constants: dict[Key, Any] = {k: _one_row(k, v) for k, v in constants.items()}
         self._steps: dict[Key, Instruction] = {}
-        self._last_asked: object = None
-        self._last_plan: list[Instruction] = []
+        self._last: tuple[object, list[Instruction]] = None, []
         self._widths: dict[tuple[Key, ...], int] = {}
 
     def plan(self, wanted: Iterable[Key], known: Mapping[Key, object]) -> list[Instruction]:
@@ -105,10 +104,12 @@ class Program:
         self, wanted: Sequence[Key], given: Mapping[Key, np.ndarray]
     ) -> tuple[list[np.ndarray], list[Fault]]:
         """The values of ``wanted``, and the faults met on the way."""
-        if self._last_asked != (asked := (tuple(wanted), tuple(given))):
-            self._last_asked, self._last_plan = asked, self.plan(wanted, given)
+        # Read and written whole, since threads may share a program.
+        last, asked = self._last, (tuple(wanted), tuple(given))
+        if last[0] != asked:
+            self._last = last = asked, self.plan(wanted, given)
         try:
-            values, faults = self.trace(self._last_plan, given, keep=wanted)
+            values, faults = self.trace(last[1], given, keep=wanted)
         except rules.Irregular:
             return self._row_by_row(wanted, given)
         return [self.value(key, values) for key in wanted], faults
@@ -235,13 +236,13 @@ def _variable(key: Key) -> Variable:
     return key[-1] if isinstance(key, tuple) else key
 
 
-def _is_array(variable: Variable) -> bool:
+def is_array(variable: Variable) -> bool:
     # Only the types of sparse matrices have a ``format``.
     return hasattr(variable.type, "dtype") and not hasattr(variable.type, "format")
 
 
 def _one_row(variable: Variable, value: Any) -> Any:
-    return np.asarray(value)[None] if _is_array(variable) else [value]
+    return np.asarray(value)[None] if is_array(variable) else [value]
 
 
 def _is(node: Apply | None, scalar: type) -> bool:
@@ -310,11 +311,11 @@ def _looped(node: Apply, inputs: list[Any]) -> list[Any]:
     columns: list[list[Any]] = [[] for _ in node.outputs]
     for i in range(max(map(len, inputs), default=1)):
         row = [
-            np.asarray(value[i % len(value)], each.type.dtype) if _is_array(each) else value[0]
+            np.asarray(value[i % len(value)], each.type.dtype) if is_array(each) else value[0]
             for each, value in zip(node.inputs, inputs, strict=True)
         ]
         for column, cell in zip(columns, callbacks.perform(node, row), strict=True):
             column.append(cell)
     if any(len({np.shape(cell) for cell in column}) > 1 for column in columns):
         raise rules.Irregular
-    return [np.stack(c) if _is_array(v) else c for v, c in zip(node.outputs, columns, strict=True)]
+    return [np.stack(c) if is_array(v) else c for v, c in zip(node.outputs, columns, strict=True)]

@@ -1,6 +1,7 @@
-"""PyTensor's private ways of giving an operation batch axes."""
+"""PyTensor's private ways of giving an operation batch axes, and its functions' insides."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from pytensor.graph import Apply, Variable
 from pytensor.graph.replace import _vectorize_node
@@ -17,3 +18,8 @@ def vectorised(node: Apply, inputs: Sequence[Variable]) -> Sequence[Variable]:
 def core_node(node: Apply) -> Apply:
     """The node of a Blockwise for one element of its batch."""
     return node.op._create_dummy_core_node(node.inputs)
+
+
+def python_source_of(function: Any) -> Callable[..., Any]:
+    """The Python function that a ``pytensor.function`` in the numba mode would compile."""
+    return function.vm.jit_fn.py_func

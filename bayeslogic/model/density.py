@@ -70,7 +70,7 @@ class Density:
 
     def _changed(self, **changes: object) -> Self:
         other = copy.copy(self)
-        for derived in ("_numbers", "_kernel_data", "values", "gradients"):
+        for derived in ("_numbers", "_blocks", "values", "gradients"):
             vars(other).pop(derived, None)
         vars(other).update(changes)
         return other
@@ -84,20 +84,24 @@ class Density:
         return [*self._lifted.values(), *masks]
 
     @cached_property
-    def _kernel_data(self) -> list[np.ndarray]:
-        return self._structure.kernel_data(self._numbers)
+    def _blocks(self) -> dict:
+        return {}
+
+    def _bound(self, gradient: bool) -> Bound:
+        inputs = dict(zip(self._structure.inputs, self._numbers, strict=True))
+        return self._structure.kernels.bound(gradient, inputs, self._blocks)
 
     @cached_property
     def values(self) -> Bound:
         """Points to rows that begin with the log prior and the log likelihood."""
         if self._is_small:
             return self.gradients
-        return Bound(self._structure.value_kernel, self._kernel_data, 2)
+        return self._bound(gradient=False)
 
     @cached_property
     def gradients(self) -> Bound:
         """Points to rows of (log prior, log likelihood, gradient of their sum...)."""
-        return Bound(self._structure.gradient_kernel, self._kernel_data, 2 + self.size)
+        return self._bound(gradient=True)
 
     @property
     def accurate(self) -> Bound:

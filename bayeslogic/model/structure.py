@@ -5,22 +5,16 @@ from collections.abc import Sequence
 from functools import cached_property
 from itertools import accumulate, pairwise
 from math import prod
-from typing import Any
 
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
 from cachetools import LRUCache
 from pytensor.compile.mode import Mode
-from pytensor.graph import Variable, clone_replace
-from pytensor.graph.basic import Constant
-from pytensor.graph.traversal import toposort
 from pytensor.tensor import TensorVariable
-from pytensor.tensor.elemwise import DimShuffle
 
-from bayeslogic.backend import kernels
-from bayeslogic.backend.interpret import Function, batched, checks_as_zero_density, interpreted
-from bayeslogic.backend.stability import stabilised
+from bayeslogic.backend.interpret import Function, batched, interpreted
+from bayeslogic.backend.kernels import Kernels
 from bayeslogic.model import coordinates, indexing
 from bayeslogic.model.blueprint import Blueprint
 from bayeslogic.model.forward import Forward
@@ -50,7 +44,7 @@ class Structure:
             for name, transform in self.transforms.items()
             if coordinates.is_logit(blueprint.free[name], transform)
         ]
-        self._original = blueprint
+        self._original, self._is_literal = blueprint, is_literal
         funnels = [n for n in blueprint.free if coordinates.makes_funnel(blueprint, n)]
         self._standardised = coordinates.Standardised(
             blueprint, self.shapes, [] if is_literal else funnels
@@ -60,34 +54,10 @@ class Structure:
         self.terms = self.blueprint.log_terms(self.values, self.transforms)
 
     @cached_property
-    def _hoisted(self) -> tuple[kernels.Graph, Function]:
-        """The kernel's graph, and the function that gives its data from ``inputs``."""
+    def kernels(self) -> Kernels:
         unknowns = list(self.values.values())
-        parts = checks_as_zero_density(self.blueprint.parts(self.terms))
-        parts = _undefined_outside_tables(parts, unknowns)
-        fixed = _fixed_subgraphs(parts, unknowns)
-        scalars = [each for each in fixed if not each.ndim and each.dtype in ("float64", "bool")]
-        arrays = [each for each in fixed if each not in scalars]
-        numbers = pt.tensor(shape=(len(scalars),))
-        swaps = {each: each.type() for each in arrays}
-        data = [numbers, *swaps.values()]
-        for i, each in enumerate(scalars):
-            swaps[each] = numbers[i] > 0 if each.dtype == "bool" else numbers[i]
-        packed = pt.stack([each.astype("float64") for each in scalars]) if scalars else pt.zeros(0)
-        graph = kernels.Graph(unknowns, data, clone_replace(parts, swaps))
-        return graph, interpreted(self.inputs, stabilised([packed, *arrays]))
-
-    def kernel_data(self, values: Sequence[np.ndarray]) -> list[np.ndarray]:
-        """What the kernels read: everything that does not depend on the unknowns, done once."""
-        return [np.array(each, copy=None) for each in self._hoisted[1](*values)]
-
-    @cached_property
-    def value_kernel(self) -> Any:
-        return kernels.kernel(self._hoisted[0], gradient=False)
-
-    @cached_property
-    def gradient_kernel(self) -> Any:
-        return kernels.kernel(self._hoisted[0], gradient=True)
+        parts = _undefined_outside_tables(self.blueprint.parts(self.terms), unknowns)
+        return Kernels(parts, unknowns, self._is_literal)
 
     @cached_property
     def forward(self) -> Forward:
@@ -139,31 +109,6 @@ def _undefined_outside_tables(
     for each in inside:
         likelihood = pt.switch(each.all(), likelihood, np.nan)
     return [prior, likelihood]
-
-
-def _fixed_subgraphs(outputs: list[Variable], unknowns: list[Variable]) -> list[TensorVariable]:
-    """The largest subgraphs that depend on inputs but on no unknown, in a repeatable order."""
-    varying, constant = set(unknowns), set()
-    for node in toposort(outputs):
-        if not varying.isdisjoint(node.inputs):
-            varying.update(node.outputs)
-        elif all(isinstance(each, Constant) or each in constant for each in node.inputs):
-            constant.update(node.outputs)
-    fixed, seen, stack = [], set(unknowns), list(outputs)
-    while stack:
-        variable = stack.pop()
-        if variable in seen or variable in constant or isinstance(variable, Constant):
-            continue
-        seen.add(variable)
-        # Shapes and broadcasts stay in the graph, where the rewrites make use of them.
-        is_number = isinstance(variable, TensorVariable) and "int" not in variable.dtype
-        if variable.owner is None or (
-            variable not in varying and is_number and not isinstance(variable.owner.op, DimShuffle)
-        ):
-            fixed.append(variable)
-        else:
-            stack.extend(variable.owner.inputs)
-    return fixed
 
 
 class _Family:

@@ -1,0 +1,34 @@
+"""The functions outside a kernel that it may call: the C library's, SciPy's, and the allocator."""
+
+import ctypes
+from functools import cache
+
+from llvmlite import binding
+
+from bayeslogic.compat.scipy_internals import special_function
+
+ALLOCATE, FREE = "PyMem_RawCalloc", "PyMem_RawFree"
+_SCIPY = "scipy.special."
+_IN_C = {
+    *("exp", "expm1", "log", "log1p", "pow", "fmod", "erf", "erfc", "atan2"),
+    *(a + f + h for a in ("", "a") for f in ("sin", "cos", "tan") for h in ("", "h")),
+}
+
+
+def is_scipys(name: str) -> bool:
+    """Those take one more argument: a flag of Cython's."""
+    return name.startswith(_SCIPY)
+
+
+@cache
+def exists(name: str, count: int) -> bool:
+    """Whether there is such a function of so many doubles. LLVM can then find it by that name."""
+    if name in (ALLOCATE, FREE):
+        address = ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value
+    elif is_scipys(name):
+        address = special_function(name.removeprefix(_SCIPY), count)
+    else:
+        return name in _IN_C
+    if address:
+        binding.add_symbol(name, address)
+    return bool(address)
