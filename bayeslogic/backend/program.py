@@ -302,8 +302,11 @@ def _apply(
     except rules.Irregular:
         return _looped(node, inputs)
     dtype = np.dtype(node.outputs[-1].type.dtype)
-    result = result.astype(np.float64 if dtype.kind == "f" else dtype, copy=False)
-    return [inputs[0], result] if isinstance(op, RandomVariable) else [result]
+    results = [
+        each.astype(np.float64 if dtype.kind == "f" else dtype, copy=False)
+        for each in (result if isinstance(result, tuple) else [result])
+    ]
+    return [inputs[0], *results] if isinstance(op, RandomVariable) else results
 
 
 def _looped(node: Apply, inputs: list[Any]) -> list[Any]:

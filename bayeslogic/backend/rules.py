@@ -19,6 +19,7 @@ from pytensor.tensor.extra_ops import CumOp
 from pytensor.tensor.linalg import SolveTriangular
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.shape import Reshape, Shape, Shape_i, SpecifyShape
+from pytensor.tensor.sort import SortOp
 from scipy import special as functions
 
 from bayeslogic.compat.pytensor_internals import core_node
@@ -38,7 +39,7 @@ class Irregular(Exception):
 
 @singledispatch
 def rule(op: Op, node: Apply) -> Rule | None:
-    """The function that computes the one output of ``node``, if there is one."""
+    """The function that computes the output of ``node``, or a tuple of them, if there is one."""
     return (lambda value, *_: value) if isinstance(op, UNCHANGED) else None
 
 
@@ -175,6 +176,11 @@ def _join(op: basic.Join, node: Apply) -> Rule:
 @rule.register
 def _running(op: CumOp, node: Apply) -> Rule:
     return partial(np.cumsum if op.mode == "add" else np.cumprod, axis=op.axis + 1)
+
+
+@rule.register
+def _sort(op: SortOp, node: Apply) -> Rule:
+    return partial(np.sort, axis=op.axis % node.inputs[0].ndim + 1)
 
 
 @rule.register

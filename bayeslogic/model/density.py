@@ -18,7 +18,6 @@ from bayeslogic.model.structure import structure_of
 from bayeslogic.model.values import outside_table
 
 MOST_STORED_NUMBERS = 500_000_000
-_NUMBERS_AT_ONCE = 4_000_000
 _WORTH_A_SECOND_KERNEL = 64
 
 
@@ -168,11 +167,7 @@ class Density:
                 f"({', '.join(names)}) have {width:,} for each of {len(points):,} draws. Leave the "
                 "long ones unnamed: they work as well without pm.Deterministic."
             )
-        # Graphs may have intermediate results as long as the data, for every point at once.
-        longest = max(width, *(each.size for each in self._numbers), 1)
-        count = min(len(points), 1 + longest * len(points) // _NUMBERS_AT_ONCE)
-        columns = zip(*map(on, np.array_split(points, count)), strict=True)
-        return self.unknowns(points) | dict(zip(names, map(np.concatenate, columns), strict=True))
+        return self.unknowns(points) | dict(zip(names, on(points), strict=True))
 
     def _split(self, points: np.ndarray) -> list[np.ndarray]:
         shapes = self._structure.shapes

@@ -15,6 +15,7 @@ from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.random.type import RandomType
 
+from bayeslogic.backend.batches import OnBatches
 from bayeslogic.backend.interpret import Function, batched, interpreted
 from bayeslogic.errors import FunctionError
 from bayeslogic.model.blueprint import Blueprint
@@ -187,16 +188,16 @@ class _Conditional:
         return self._typical(np.zeros(n), *parents, *numbers)[0]
 
     @cached_property
-    def _typical(self) -> Function:
+    def _typical(self) -> OnBatches:
         return self._on_batches(pt.dscalar(), support_point(self._rv))
 
     @cached_property
-    def forward(self) -> Function:
+    def forward(self) -> OnBatches:
         value = self._rv.type()
         return self._on_batches(value, self._apply("forward", value))
 
     @cached_property
-    def backward(self) -> Function:
+    def backward(self) -> OnBatches:
         ndim = self._apply("forward", self._rv.type()).ndim
         value = pt.tensor(shape=(None,) * ndim)
         return self._on_batches(value, self._apply("backward", value))
@@ -206,6 +207,5 @@ class _Conditional:
             return value
         return getattr(self._transform, direction)(value, *self._rv.owner.inputs)
 
-    def _on_batches(self, value: TensorVariable, output: TensorVariable) -> Function:
-        batches, outputs = batched([output], [value, *self._parents])
-        return interpreted([*batches, *self._inputs], outputs)
+    def _on_batches(self, value: TensorVariable, output: TensorVariable) -> OnBatches:
+        return OnBatches([output], [value, *self._parents], self._inputs)

@@ -13,7 +13,7 @@ from cachetools import LRUCache
 from pytensor.compile.mode import Mode
 from pytensor.tensor import TensorVariable
 
-from bayeslogic.backend.interpret import Function, batched, interpreted
+from bayeslogic.backend.batches import OnBatches
 from bayeslogic.backend.kernels import Kernels
 from bayeslogic.model import coordinates, indexing
 from bayeslogic.model.blueprint import Blueprint
@@ -64,40 +64,38 @@ class Structure:
         return Forward(self.blueprint, self.transforms, self.inputs)
 
     @cached_property
-    def expand_free(self) -> Function:
+    def expand_free(self) -> OnBatches:
         """Batches of ``values``, then ``inputs``, to batches of the unknowns."""
         return self._on_batches(list(self._standardised.unknowns.values()))
 
     @cached_property
-    def standardise(self) -> Function:
+    def standardise(self) -> OnBatches:
         """Batches of the model's unknowns, then ``inputs``, to those of ``blueprint``."""
         values = {name: rv.type() for name, rv in self._original.free.items()}
         outputs = self._original.given(list(self._standardised.inverses.values()), values, {})
-        batches, outputs = batched(outputs, list(values.values()))
-        return interpreted([*batches, *self.inputs], outputs)
+        return OnBatches(outputs, list(values.values()), self.inputs)
 
     @cached_property
-    def expand_deterministics(self) -> Function:
+    def expand_deterministics(self) -> OnBatches:
         return self._on_batches(
             list(stable_terms(self.blueprint, self.blueprint.deterministics).values())
         )
 
     @cached_property
-    def log_jacobian(self) -> Function:
+    def log_jacobian(self) -> OnBatches:
         """Of the model's own unknowns with respect to ``values``."""
         own = coordinates.log_jacobians(self.blueprint, self.values, self.transforms)
         return self._on_batches([pt.add(0.0, *own, *self._standardised.log_jacobians)])
 
     @cached_property
-    def auxiliaries(self) -> dict[str, Function]:
+    def auxiliaries(self) -> dict[str, OnBatches]:
         return {
             name: self._on_batches([graph]) for name, graph in self.blueprint.auxiliaries.items()
         }
 
-    def _on_batches(self, graphs: list[TensorVariable]) -> Function:
+    def _on_batches(self, graphs: list[TensorVariable]) -> OnBatches:
         outputs = self.blueprint.given(graphs, self.values, self.transforms)
-        batches, outputs = batched(outputs, list(self.values.values()))
-        return interpreted([*batches, *self.inputs], outputs)
+        return OnBatches(outputs, list(self.values.values()), self.inputs)
 
 
 def _undefined_outside_tables(

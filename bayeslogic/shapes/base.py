@@ -76,6 +76,7 @@ class Shape(ABC):
     def __init__(self) -> None:
         self.conditions: list[TensorVariable] = []
         """What must hold of the parameters; where it does not, the likelihood is zero."""
+        self.parameters: dict[str, TensorVariable] = {}
 
     @abstractmethod
     def log_kernel(self, x: TensorVariable, span: Span) -> TensorVariable:
@@ -132,7 +133,7 @@ class Shape(ABC):
     def parameter(self, name: str, value: TensorLike, rule: str = "any") -> TensorVariable:
         """A checked scalar. ``rule`` is "any", "positive", "non-negative" or "non-zero"."""
         what = f"{type(self).__name__}'s {name}"
-        graph = scalar(what, value)
+        self.parameters = self.parameters | {name: (graph := scalar(what, value))}
         if test := _RULES[rule]:
             if isinstance(value, Variable):
                 self.conditions.append(test[1](graph, 0))

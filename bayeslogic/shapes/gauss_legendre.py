@@ -10,6 +10,8 @@ from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
 from pytensor.tensor import TensorLike, TensorVariable
 
+from bayeslogic.backend.compiler import expressions, translation
+from bayeslogic.backend.compiler.arrays import Array
 from bayeslogic.backend.rules import Rule, rule
 from bayeslogic.compat.pytensor_internals import register_vectorised
 
@@ -105,6 +107,11 @@ def _on_batches(op: Held, node: Apply, x: TensorVariable) -> Apply:
 @rule.register(Held)
 def _on_rows(op: Held, node: Apply) -> Rule:
     return np.asarray
+
+
+@translation.rule.register(Held)
+def _compiled(op: Held, node: Apply, within: translation.Translation, x: Array) -> Array:
+    return Array(x.shape, expressions.held(x.value))
 
 
 @register_funcify_default_op_cache_key(Held)

@@ -1,159 +1,114 @@
-"""Many Gaussian lines as one operation, each evaluated only within its reach.
+"""Many lines of one shape as one graph, each evaluated only within its reach.
 
 The cost of compiling does not grow with the number of lines, and that of a gradient grows only
-with the points that they cover. The reach follows the parameters, and ends where a line has fallen
-to 2e-22 of its highest value in the range.
+with the points that they cover. The reach follows the parameters.
 """
 
-import math
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping
+from functools import cache
 
 import numpy as np
 import pytensor.tensor as pt
-from pytensor.gradient import disconnected_type
-from pytensor.graph import Apply, Op
-from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
+from pytensor.compile.builders import OpFromGraph
+from pytensor.graph import Apply
+from pytensor.graph.replace import vectorize_graph
 from pytensor.tensor import TensorVariable
 
-from bayeslogic.backend.native import compiled
+from bayeslogic.backend import rules
+from bayeslogic.backend.compiler import arrays, translation
+from bayeslogic.backend.compiler.arrays import Array
+from bayeslogic.backend.program import Program
+from bayeslogic.shapes.base import Span
+from bayeslogic.shapes.gauss_legendre import held
+from bayeslogic.shapes.profiles import Peak
 
-_REACH = 10.0
-_ROOT_HALF_PI = math.sqrt(math.pi / 2)
-
-
-@compiled
-def _at(z: float, nearest: float) -> tuple[float, float, float]:
-    """The height, the side of the mean, and the signed tail, over the height at ``nearest``."""
-    height, side = math.exp(0.5 * (nearest * nearest - z * z)), 1.0 if z > 0 else -1.0
-    if abs(z) < 30:
-        tail = math.erfc(abs(z) * math.sqrt(0.5)) * _ROOT_HALF_PI
-        return height, side, side * tail * (math.exp(0.5 * nearest * nearest) if nearest else 1.0)
-    u = 1 / (z * z)
-    series = 1 - u * (1 - 3 * u * (1 - 5 * u * (1 - 7 * u * (1 - 9 * u * (1 - 11 * u)))))
-    return height, side, height * series / z
+type Column = Callable[[Peak, Span], list[TensorVariable]]
 
 
-@compiled
-def _between(a: float, b: float, at_a: tuple, at_b: tuple) -> tuple[float, float, float]:
-    """The area from z = a to b, and sigma times its slopes in the mean and in sigma."""
-    area = (at_b[1] - at_a[1]) * _ROOT_HALF_PI + (at_a[2] - at_b[2])
-    return area, at_a[0] - at_b[0], a * at_a[0] - b * at_b[0]
+class Lines:
+    """Peaks of one class. Their yields, and each parameter by name, are vectors."""
+
+    def __init__(
+        self,
+        kind: type[Peak],
+        yields: TensorVariable,
+        parameters: Mapping[str, TensorVariable],
+        span: Span,
+    ) -> None:
+        self._kind, self.yields, self._parameters, self._span = kind, yields, parameters, span
+
+    def _for_each(self, column: Column) -> list[TensorVariable]:
+        """Graphs of one line, with a first axis over the lines."""
+        blanks = {name: pt.dscalar() for name in self._parameters}
+        graphs = column(self._kind(**blanks), self._span)
+        swaps = {blanks[name]: each for name, each in self._parameters.items()}
+        return vectorize_graph(graphs, swaps) if graphs else []
+
+    @property
+    def knots(self) -> list[TensorVariable]:
+        return [each.ravel() for each in self._for_each(self._kind.knots)]
+
+    def added(self, x: TensorVariable, binned: bool) -> TensorVariable:
+        """Their density at points ``x``, or their contents between edges ``x``."""
+        inputs = [*self._span, self.yields, *self._parameters.values()]
+        if x.ndim != 1:
+            return self.added(x.ravel(), binned).reshape(x.shape, ndim=x.ndim)
+        count, ends = x.shape[0] - int(binned), self._for_each(self._kind.reach)
+        start, stop = pt.zeros_like(self.yields, "int64"), pt.full_like(self.yields, count, "int64")
+        if ends:
+            lower, upper = (pt.searchsorted(x, held(each)) for each in ends)
+            is_sorted = pt.all(x[1:] >= x[:-1])
+            start = pt.switch(is_sorted, pt.maximum(lower - int(binned), 0), start)
+            stop = pt.switch(is_sorted, pt.minimum(upper, count), stop)
+        op = _sum_of(self._kind, tuple(self._parameters), binned, bool(ends))
+        return op(x, start, stop, *inputs)
 
 
-@compiled
-def _sweep(
-    x: np.ndarray, ends: np.ndarray, lines: np.ndarray, binned: bool, cotangent: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The sum of the lines; or, given a cotangent, its gradient in (yields, means, sigmas)."""
-    is_gradient = len(cotangent) > 0
-    values = np.zeros(0 if is_gradient else len(x) - binned)
-    slopes = np.zeros(lines.shape)
-    is_sorted = binned or _is_ascending(x)
-    for k in range(lines.shape[1]):
-        size, mean, sigma = lines[0, k], lines[1, k], lines[2, k]
-        low, high = (ends[0] - mean) / sigma, (ends[1] - mean) / sigma
-        nearest = min(max(0.0, low), high)
-        total, by_mean, by_sigma = _between(low, high, _at(low, nearest), _at(high, nearest))
-        reach = sigma * math.sqrt(nearest * nearest + _REACH * _REACH)
-        start, stop = 0, len(x) - binned
-        if is_sorted:
-            start = max(np.searchsorted(x, mean - reach) - binned, 0)
-            stop = min(np.searchsorted(x, mean + reach), stop)
-        if start >= stop:
-            continue
-        z = (x[start] - mean) / sigma
-        here, sums = _at(z, nearest), np.zeros(3)
-        for i in range(start, stop):
-            if binned:
-                before, there, z = z, here, (x[i + 1] - mean) / sigma
-                here = _at(z, nearest)
-                parts = _between(before, z, there, here)
-            elif abs(x[i] - mean) < reach:
-                z = (x[i] - mean) / sigma
-                height = math.exp(0.5 * (nearest * nearest - z * z)) / sigma
-                parts = height, height * z, height * (z * z - 1)
-            else:
-                continue
-            if is_gradient:
-                for j in range(3):
-                    sums[j] += cotangent[i] * parts[j]
-            else:
-                values[i] += size / total * parts[0]
-        slopes[0, k] = sums[0] / total
-        slopes[1, k] = size / (total * sigma) * (sums[1] - slopes[0, k] * by_mean)
-        slopes[2, k] = size / (total * sigma) * (sums[2] - slopes[0, k] * by_sigma)
-    return values, slopes
+class SumWithin(OpFromGraph):
+    """``(x, starts, stops, low, high, yields, parameters...)`` to a sum over lines.
 
-
-@compiled
-def _is_ascending(x: np.ndarray) -> bool:
-    descents = 0
-    for i in range(1, len(x)):
-        descents += x[i] < x[i - 1]
-    return descents == 0
-
-
-class _Sweep(Op):
-    __props__ = ("binned",)
-
-    def __init__(self, binned: bool) -> None:
-        self.binned = binned
-
-
-class GaussianLines(_Sweep):
-    """``(x, range, lines)`` to the density at points x, or to the contents between edges x.
-
-    ``lines`` has rows of yields, means and sigmas. Each line is normalised over the range.
+    Each is negligible but from its start to its stop, and may be left out elsewhere.
     """
 
-    gufunc_signature = "(n),(e),(p,k)->(m)"
-
-    def make_node(self, *inputs: TensorVariable) -> Apply:
-        return Apply(self, list(inputs), [pt.dvector()])
-
-    def perform(self, node: Apply, inputs: Sequence[np.ndarray], outputs: list[list[Any]]) -> None:
-        x, ends, lines = (np.array(each, dtype=float, order="C") for each in inputs)
-        outputs[0][0] = _sweep(x, ends, lines, self.binned, np.empty(0))[0]
-
-    def infer_shape(self, node: Apply, shapes: list[Any]) -> list[Any]:
-        return [(shapes[0][0] - int(self.binned),)]
-
-    def connection_pattern(self, node: Apply) -> list[list[bool]]:
-        return [[False], [False], [True]]
-
-    def pullback(self, inputs: list[TensorVariable], outputs: object, cotangents: list) -> list:
-        slopes = _Slopes(self.binned)(*inputs, cotangents[0])
-        return [disconnected_type(), disconnected_type(), slopes]
+    is_binned: bool
 
 
-class _Slopes(_Sweep):
-    def make_node(self, *inputs: TensorVariable) -> Apply:
-        return Apply(self, list(inputs), [inputs[2].type()])
-
-    def perform(self, node: Apply, inputs: Sequence[np.ndarray], outputs: list[list[Any]]) -> None:
-        x, ends, lines, cotangent = (np.array(each, dtype=float, order="C") for each in inputs)
-        outputs[0][0] = _sweep(x, ends, lines, self.binned, cotangent)[1]
-
-    def infer_shape(self, node: Apply, shapes: list[Any]) -> list[Any]:
-        return [shapes[2]]
-
-
-@register_funcify_default_op_cache_key(GaussianLines)
-def _values_in_numba(op: GaussianLines, **kwargs: Any) -> Callable[..., np.ndarray]:
-    binned = op.binned
-
-    def call(x: np.ndarray, ends: np.ndarray, lines: np.ndarray) -> np.ndarray:
-        return _sweep(x.copy(), ends.copy(), lines.copy(), binned, np.empty(0))[0]
-
-    return numba_njit(call)
+@cache
+def _sum_of(kind: type[Peak], names: tuple[str, ...], binned: bool, has_reach: bool) -> OpFromGraph:
+    x, span = pt.dvector(), Span(pt.dscalar(), pt.dscalar())
+    size, *blanks = scalars = [pt.dscalar() for _ in range(1 + len(names))]
+    line, vectors = kind(**dict(zip(names, blanks, strict=True))), [pt.dvector() for _ in scalars]
+    one = size / line.total(span) * (line.areas if binned else line.kernel)(x, span)
+    total = vectorize_graph(one, dict(zip(scalars, vectors, strict=True))).sum(axis=0)
+    inputs = [x, pt.lvector(), pt.lvector(), *span, *vectors]
+    op = (SumWithin if has_reach else OpFromGraph)(
+        inputs, [total], inline=True, on_unused_input="ignore"
+    )
+    op.is_binned = binned
+    return op
 
 
-@register_funcify_default_op_cache_key(_Slopes)
-def _slopes_in_numba(op: _Slopes, **kwargs: Any) -> Callable[..., np.ndarray]:
-    binned = op.binned
+@rules.rule.register(SumWithin)
+def _on_rows(op: SumWithin, node: Apply) -> rules.Rule:
+    program, extra = Program({}), int(op.is_binned)
 
-    def call(x: np.ndarray, ends: np.ndarray, lines: np.ndarray, g: np.ndarray) -> np.ndarray:
-        return _sweep(x.copy(), ends.copy(), lines.copy(), binned, g.copy())[1]
+    def added(
+        x: np.ndarray, starts: np.ndarray, stops: np.ndarray, *rest: np.ndarray
+    ) -> np.ndarray:
+        total = np.zeros((max(map(len, [x, *rest])), x.shape[1] - extra))
+        for k, (start, stop) in enumerate(zip(starts.min(axis=0), stops.max(axis=0), strict=True)):
+            if start < stop:
+                own = [each[:, k : k + 1] for each in rest[2:]]
+                values = [x[:, start : stop + extra], starts, stops, *rest[:2], *own]
+                given = dict(zip(op.inner_inputs, values, strict=True))
+                total[:, start:stop] += program.run(op.inner_outputs, given)[0][0]
+        return total
 
-    return numba_njit(call)
+    return added
+
+
+@translation.rule.register(SumWithin)
+def _compiled(op: SumWithin, node: Apply, within: translation.Translation, *inputs: Array) -> Array:
+    dense = op.inner_outputs[0].owner.inputs
+    [terms] = within.followed(dense, dict(zip(op.inner_inputs, inputs, strict=True)))
+    return arrays.added_within(terms, *inputs[1:3])

@@ -9,6 +9,8 @@ from pytensor.tensor import TensorLike, TensorVariable
 from bayeslogic.shapes.base import Shape, Span, exprel
 from bayeslogic.shapes.gauss_legendre import mirrored
 
+_NEGLIGIBLE_NATS = 50.0
+
 
 class Peak(Shape):
     """A shape with a position ``mean`` and a width ``sigma``."""
@@ -24,6 +26,10 @@ class Peak(Shape):
 
     def standardised(self, x: TensorVariable) -> TensorVariable:
         return (x - self.mean) / self.sigma
+
+    def reach(self, span: Span) -> list[TensorVariable]:
+        """Where it has fallen to 2e-22 of its highest value in the range, if it ever does."""
+        return []
 
 
 class Gaussian(Peak):
@@ -49,6 +55,14 @@ class Gaussian(Peak):
 
     def areas(self, edges: TensorVariable, span: Span) -> TensorVariable:
         return self.sigma * _gaussian_areas(self.standardised(edges), self._top(span))
+
+    def reach(self, span: Span) -> list[TensorVariable]:
+        fall = _NEGLIGIBLE_NATS - self._top(span)
+        return [self.mean + side * self.sigma * self._distance(side, fall) for side in (-1, 1)]
+
+    def _distance(self, side: int, fall: TensorVariable) -> TensorVariable:
+        """In sigmas, at which the log height has fallen so far."""
+        return pt.sqrt(2 * fall)
 
 
 def _gaussian_areas(z: TensorVariable, top: TensorVariable) -> TensorVariable:
@@ -97,6 +111,14 @@ class _WithTails(Gaussian):
         # A CrystalBall may have its junction on either side.
         reaches = [self.sigma * tail.alpha for tail in self._tails.values()]
         return [*super().knots(span), *(self.mean + r * np.array([-1.0, 1.0]) for r in reaches)]
+
+    def reach(self, span: Span) -> list[TensorVariable]:
+        return super().reach(span) if all(x.n is None for x in self._tails.values()) else []
+
+    def _distance(self, side: int, fall: TensorVariable) -> TensorVariable:
+        core = super()._distance(side, fall)
+        alpha = pt.minimum(self._tails[side].alpha, core) if side in self._tails else core
+        return fall / alpha + alpha / 2
 
     def _core(self, z: TensorVariable) -> TensorVariable:
         for side, tail in self._tails.items():

@@ -15,6 +15,7 @@ class _Resonance(Peak):
 
     def __init__(self, mean: TensorLike, fwhm: TensorLike) -> None:
         super().__init__(mean, 1.0)
+        del self.parameters["sigma"]
         self.fwhm = self.parameter("fwhm", fwhm, "positive")
         self.sigma = self.fwhm / 2
 
@@ -73,5 +74,5 @@ class Voigt(Peak):
         return pt.log(self.kernel(x, span))
 
     def areas(self, edges: TensorVariable, span: Span) -> TensorVariable:
-        integral = faddeeva_integral(*self._argument(edges))[0]
+        integral = faddeeva_integral(*self._argument(edges))
         return np.sqrt(2) * self.sigma * pt.maximum(integral[1:] - integral[:-1], 1e-300)

@@ -12,10 +12,9 @@ from bayeslogic.errors import InputError
 from bayeslogic.shapes.backgrounds import Exponential, Uniform
 from bayeslogic.shapes.base import Shape, Span
 from bayeslogic.shapes.formula import Formula
-from bayeslogic.shapes.gauss_legendre import held, mirrored, where_finite
+from bayeslogic.shapes.gauss_legendre import NODES, WEIGHTS, held, mirrored, where_finite
 from bayeslogic.shapes.profiles import Gaussian, Peak
 from bayeslogic.shapes.resonances import BreitWigner, Voigt
-from bayeslogic.shapes.stencils import stencils
 
 type Resolution = TensorLike | Callable[[TensorVariable], TensorLike]
 type _Spread = Callable[[TensorVariable, TensorVariable], TensorVariable]
@@ -105,21 +104,21 @@ class Convolution(Shape):
         """The integral over the true t of the shape times ``spread(x - t, resolution at t)``."""
         shape, own, flat = self._shape, self._own(span), x.ravel()
         knots = pt.concatenate(shape.knots(own) or [np.empty(0)])
-        t, weights, owners = stencils(flat, self._resolution(flat), around, knots)
+        t, weights = _rules_around(flat, self._resolution(flat), around, knots)
         # The shape or the resolution may be undefined past the range, as at negative energies.
         middle = (span.low + span.high) / 2
         if self._resolution.is_constant:
-            weights *= spread(flat[owners] - t, self._resolution(middle))
+            weights *= spread(flat - t, self._resolution(middle))
         else:
             is_seen = held(self._resolution(t)) > 0
             sigma = self._resolution(pt.switch(is_seen, t, middle))
-            weights = pt.switch(is_seen, weights * spread(flat[owners] - t, sigma), 0.0)
+            weights = pt.switch(is_seen, weights * spread(flat - t, sigma), 0.0)
         if isinstance(shape, Peak):
             heights = shape.kernel(t, own)
         else:
             needed = pt.switch(pt.abs(held(weights)) > 0, t, middle)
             heights = where_finite(lambda u: shape.kernel(u, own), needed, middle, 0.0)
-        sums = pt.inc_subtensor(pt.zeros_like(flat)[owners], weights * heights)
+        sums = pt.sum(weights * heights, axis=(0, 1))
         return sums if x.ndim == 1 else sums.reshape(x.shape, ndim=x.ndim)
 
     def kernel(self, x: TensorVariable, span: Span) -> TensorVariable:
@@ -142,6 +141,19 @@ class Convolution(Shape):
             pt.abs(usual - fine).max() / fine.max(),
             *self._shape.quadrature_errors(self._own(span)),
         ]
+
+
+def _rules_around(
+    x: TensorVariable, sigmas: TensorVariable, steps: np.ndarray, knots: TensorVariable
+) -> tuple[TensorVariable, TensorVariable]:
+    """Gauss's nodes and weights, by node, cell and x. Gradients treat them as fixed.
+
+    The cells of each x are divided at ``x + sigma * steps`` and at the knots.
+    """
+    edges = held(pt.concatenate([x + sigmas * steps[:, None], pt.second(x, knots[:, None])]))
+    edges = pt.sort(pt.switch(pt.abs(edges) < np.inf, edges, held(x)), axis=0)
+    half = (edges[1:] - edges[:-1]) / 2
+    return edges[:-1] + half * (1 + NODES)[:, None, None], half * WEIGHTS[:, None, None]
 
 
 def _bell(distance: TensorVariable, sigma: TensorVariable) -> TensorVariable:

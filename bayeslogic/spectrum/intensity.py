@@ -14,14 +14,20 @@ from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.math import Sum
 from pytensor.tensor.subtensor import Subtensor
 
+from bayeslogic import shapes as stock
 from bayeslogic.compat.pymc_internals import POSITIVE, uniform_ends
-from bayeslogic.shapes import Component, Gaussian, Shape, Span
-from bayeslogic.shapes.lines import GaussianLines
+from bayeslogic.shapes import Component, Shape, Span
+from bayeslogic.shapes.gauss_legendre import held
+from bayeslogic.shapes.lines import Lines
 from bayeslogic.spectrum.stacking import stacked
 
 type Term = tuple[TensorVariable, Shape]
 
 _MANY_LINES = 4
+_IN_CLOSED_FORM = (
+    *(stock.Gaussian, stock.TailedGaussian, stock.CrystalBall, stock.DoubleCrystalBall),
+    *(stock.BreitWigner, stock.Voigt, stock.Step),
+)
 LOG_OF_ZERO = -1e200
 """Finite, since a histogram that stands in for events has bins of no weight where none can be."""
 
@@ -44,33 +50,42 @@ class Intensity:
         self._has_floor = not all(shape.can_underflow for _, shape in self.terms)
         self.may_vanish = not self._has_floor
         # Lines are cut off at their reach, which is exact only if something else lies under them.
-        lines = [term for term in self.terms if type(term[1]) is Gaussian]
-        self._lines = lines if self._has_floor and len(lines) >= _MANY_LINES else []
-        self._others = [term for term in self.terms if term not in self._lines]
+        alike: dict[object, list[Term]] = {}
+        for term in self.terms if self._has_floor else ():
+            if type(shape := term[1]) in _IN_CLOSED_FORM:
+                alike.setdefault((type(shape), *shape.parameters), []).append(term)
+        groups = [each for each in alike.values() if len(each) >= _MANY_LINES]
+        self._grouped = [term for group in groups for term in group]
+        self._lines = [self._together(group) for group in groups]
+        self._others = [term for term in self.terms if term not in self._grouped]
+
+    def _together(self, terms: list[Term]) -> Lines:
+        sizes, shapes = zip(*terms, strict=True)
+        columns = {
+            n: stacked([each.parameters[n] for each in shapes]) for n in shapes[0].parameters
+        }
+        return Lines(type(shapes[0]), stacked(list(sizes)), columns, self.span)
 
     def _scale(self, term: Term) -> TensorVariable:
         if term not in self._scales:
             self._scales[term] = term[0] / term[1].total(self.span)
         return self._scales[term]
 
-    @cached_property
-    def _table(self) -> TensorVariable:
-        """The yields, means and sigmas of the lines that are taken together."""
-        rows = [(size, s.mean, s.sigma) for size, s in self._lines if isinstance(s, Gaussian)]
-        return pt.stack([stacked(list(column)) for column in zip(*rows, strict=True)])
-
     @property
     def total(self) -> TensorVariable:
         """The expected number in the whole range."""
-        together = [self._table[0].sum()] if self._lines else []
+        together = [each.yields.sum() for each in self._lines]
         return add([size for size, _ in self._others] + together)
 
     @property
     def conditions(self) -> list[TensorVariable]:
         conditions = [c for _, shape in self._others for c in shape.conditions_on(self.span)]
-        # A Gaussian's only conditions are ``width > 0``, so all are tested in one vector.
-        widths = [c.owner.inputs[0] for _, shape in self._lines for c in shape.conditions]
-        return conditions + ([pt.all(stacked(widths) > 0)] if widths else [])
+        # Those of a line each compare one parameter with zero, so they are tested in vectors.
+        tests = [c.owner for _, shape in self._grouped for c in shape.conditions]
+        return conditions + [
+            pt.all(op(stacked([test.inputs[0] for test in tests if test.op == op]), 0))
+            for op in dict.fromkeys(test.op for test in tests)
+        ]
 
     @property
     def quadrature_errors(self) -> list[TensorVariable]:
@@ -79,10 +94,7 @@ class Intensity:
     @property
     def knots(self) -> list[TensorVariable]:
         knots = [each for _, shape in self._others for each in shape.knots(self.span)]
-        if self._lines:
-            means, sigmas = self._table[1:2].T, self._table[2:3].T
-            knots.append((means + sigmas * Gaussian.ladder).ravel())
-        return knots
+        return knots + [each for lines in self._lines for each in lines.knots]
 
     @property
     def landmarks(self) -> list[tuple[TensorVariable, TensorVariable]]:
@@ -114,9 +126,7 @@ class Intensity:
             self._scale(term) * (term[1].areas if binned else term[1].kernel)(x, self.span)
             for term in terms
         ]
-        if label is None and self._lines:
-            parts.append(GaussianLines(binned)(x, pt.stack(self.span), self._table))
-        return add(parts)
+        return add(parts + [each.added(x, binned) for each in self._lines if label is None])
 
     def density_and_log(self, x: TensorVariable) -> tuple[TensorVariable, TensorVariable]:
         """The whole density and its log, which is -inf where it is not positive."""
@@ -128,7 +138,7 @@ class Intensity:
         if len(logs) == 1:
             top, rest = logs[0], self._scale(self.terms[0])
         else:
-            top = pytensor.gradient.disconnected_grad(reduce(pt.maximum, logs))
+            top = held(reduce(pt.maximum, logs))
             pairs = zip(self.terms, logs, strict=True)
             rest = add([self._scale(term) * pt.exp(log - top) for term, log in pairs])
         return rest * pt.exp(top), self._log(rest) + top

@@ -1,16 +1,14 @@
-"""Canaries: each fails when PyTensor or numba no longer does what one of our patches relies on."""
+"""Canaries: each fails when a library's insides no longer do what we rely on."""
+
+import ctypes
 
 import numba
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
-from pytensor.compile import optdb
-from pytensor.link.numba.dispatch import basic
+import pytest
 
-from bayeslogic.backend import simd
-from bayeslogic.backend.callbacks import Performer
-from bayeslogic.compat import flags, linker_patches, numba_internals, pytensor_internals
-from bayeslogic.switches import ignoring_warnings
+from bayeslogic.compat import flags, numba_internals, pytensor_internals, scipy_internals
 
 X = pt.vector()
 
@@ -26,44 +24,18 @@ def test_batching_one_node():
     assert [each.ndim for each in core.inputs] == [2, 2]
 
 
-def test_our_rewrite_comes_just_before_fusion():
-    positions = optdb.__position__
-    assert positions["specialize"] < linker_patches.BEFORE_FUSION < positions["elemwise_fusion"]
-
-
-def test_loop_bodies_have_the_names_that_we_inline(monkeypatch):
-    plain, inlined = basic.numba_njit, set()
-
-    def watched(*args, **options):
-        if options.get("forceinline"):
-            inlined.add(args[0].__name__)
-        return plain(*args, **options)
-
-    monkeypatch.setattr(basic, "numba_njit", watched)
-    with linker_patches.loop_bodies_inlined(), linker_patches.operations_shared():
-        pytensor.function([X], pt.exp(X[0] * X), mode=simd.vectorising())
-    assert {"numba_composite", "scalar_core"} <= inlined
-    assert basic.numba_njit is watched
-
-
-def test_operations_are_shared_and_the_function_is_plain_python():
-    linker_patches._operations.clear()
-    with linker_patches.operations_shared():
-        function = pytensor.function([X], X[::-1], mode="NUMBA")
-    assert linker_patches._operations
-    [result] = numba.njit(linker_patches.python_source_of(function))(np.arange(2.0))
+def test_a_function_in_the_numba_mode_is_plain_python():
+    function = pytensor.function([X], X[::-1], mode="NUMBA")
+    [result] = numba.njit(pytensor_internals.python_source_of(function))(np.arange(2.0))
     assert result.tolist() == [1, 0]
 
 
-def test_an_op_without_numba_code_is_listed():
-    op = pytensor.wrap_py([pt.dvector], [pt.dvector])(np.negative)
-    with (
-        ignoring_warnings("Numba will use object mode"),
-        linker_patches.operations_shared(),
-        linker_patches.fallbacks_through(Performer) as listed,
-    ):
-        pytensor.function([X], op(X), mode="NUMBA")
-    assert listed == [op]
+def test_scipy_offers_its_functions_by_address():
+    address = scipy_internals.special_function("gammainc", 2)
+    kind = ctypes.CFUNCTYPE(*[ctypes.c_double] * 3, ctypes.c_int)
+    assert kind(address)(1, 2, 0) == pytest.approx(1 - np.exp(-2))
+    assert scipy_internals.special_function("psi", 1)
+    assert scipy_internals.special_function("psi", 2) is None
 
 
 def test_changes_of_flags_may_end_in_any_order():

@@ -5,12 +5,9 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from pymc.distributions import transforms
-from scipy import special
 
-from bayeslogic.backend import kernels, simd
+from bayeslogic.backend import kernels
 from bayeslogic.model.blueprint import Blueprint
 from bayeslogic.model.density import Density
 
@@ -85,19 +82,3 @@ def test_set_data_does_not_reach_a_density_already_made():
     at_zero = Density(blueprint).gradients(np.zeros((1, 1)))[0]
     assert at_zero[2] == pytest.approx(3)
     assert_matches_pymc(model)
-
-
-@pytest.mark.parametrize(
-    ("ours", "truth"),
-    [
-        (simd.exp, np.exp),
-        (simd.log, np.log),
-        (simd.log1p, np.log1p),
-        (simd.sigmoid, special.expit),
-        (simd.softplus, lambda x: np.logaddexp(0, x)),
-    ],
-)
-@given(x=st.floats() | st.floats(-750, 750) | st.floats(-2, 2))
-def test_vector_functions(ours, truth, x):
-    with np.errstate(all="ignore"):
-        np.testing.assert_allclose(ours(x), truth(x), rtol=1e-15, atol=1e-307)

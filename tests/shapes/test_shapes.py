@@ -16,9 +16,12 @@ from scipy import integrate, special, stats
 
 import bayeslogic as bl
 from bayeslogic import shapes
+from bayeslogic.backend.batches import OnBatches
 from bayeslogic.backend.interpret import evaluate
+from bayeslogic.backend.kernels import Kernels
 from bayeslogic.model.blueprint import Blueprint
-from bayeslogic.shapes.lines import GaussianLines
+from bayeslogic.shapes import Span
+from bayeslogic.shapes.lines import Lines
 from bayeslogic.spectrum.compression import PointCompression
 from bayeslogic.spectrum.rounding import histogram
 from bayeslogic.spectrum.spectrum import spectra_of
@@ -309,24 +312,29 @@ def test_numerical_smearing_matches_the_voigt(mean, width):
 
 
 @settings(max_examples=25)
-@given(st.floats(-40, 50), st.floats(-4, 2), st.booleans(), st.booleans())
-def test_lines_taken_together_equal_their_sum(mean, log_sigma, binned, is_sorted):
+@given(st.floats(-40, 50), st.floats(-4, 2), st.booleans(), st.booleans(), st.booleans())
+def test_lines_taken_together_equal_their_sum(mean, log_sigma, binned, is_sorted, has_tail):
     table = pt.tensor(shape=(3, 2))
     x = EDGES if binned else X if is_sorted else X[::-1]
-    together = GaussianLines(binned)(pt.as_tensor(x), pt.as_tensor(np.array(RANGE)), table)
-    lines = [(size, shapes.Gaussian(m, s)) for size, m, s in (table[:, 0], table[:, 1])]
+    kind, tail = (shapes.TailedGaussian, [0.8]) if has_tail else (shapes.Gaussian, [])
+    columns = [table[1], table[2], *(pt.full(2, each) for each in tail)]
+    parameters = dict(zip(["mean", "sigma", "alpha_low"], columns, strict=False))
+    together = Lines(kind, table[0], parameters, Span.of(RANGE)).added(pt.as_tensor(x), binned)
+    lines = [(size, kind(m, s, *tail)) for size, m, s in (table[:, 0], table[:, 1])]
     apart = sum(
         size * (line.probabilities(x, RANGE) if binned else pt.exp(line.log_density(x, RANGE)))
         for size, line in lines
     )
     point = {table: np.array([[3.0, 2.0], [mean, 4.2], [10**log_sigma, 0.3]])}
-    slopes = [
-        pt.grad((each * (1 + pt.arange(each.size))).sum(), table) for each in (together, apart)
-    ]
-    ours, theirs, *slopes = evaluate([together, apart, *slopes], point)
+    totals = [(each * (1 + np.arange(len(x) - binned))).sum() for each in (together, apart)]
+    ours, theirs = OnBatches([together, apart], [table], [])(point[table][None])
     assert ours == pytest.approx(theirs, rel=1e-6, abs=1e-18)
+    kernels = Kernels([pt.constant(0.0), totals[0]], [table])
+    [[_, total, *slopes]] = kernels.bound(True, {}, {})(point[table].reshape(1, -1))
+    truth, true_slopes = evaluate([totals[1], pt.grad(totals[1], table)], point)
+    assert total == pytest.approx(truth, rel=1e-6)
     if 1 <= mean <= 9 or log_sigma > -1:
-        assert slopes[0] == pytest.approx(slopes[1], rel=1e-5, abs=1e-7)
+        assert slopes == pytest.approx(true_slopes.ravel(), rel=1e-5, abs=1e-7)
 
 
 @pytest.mark.parametrize(

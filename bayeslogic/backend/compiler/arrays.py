@@ -108,7 +108,7 @@ def origin(value: Expression) -> Expression:
     if value.op == "load" and value.detail.fold == "set" and len(value.detail.writes) == 1:
         [(nest, place, formula)] = value.detail.writes
         if nest == Nest(value.detail.shape) and place == axes(nest.shape):
-            return at(Array(nest.shape, formula), value.args) if formula.op == "call" else value
+            return at(Array(nest.shape, formula), value.args)
     return value
 
 
@@ -133,6 +133,18 @@ def reduced(array: Array, over: Sequence[int], fold: str) -> Array:
     write = Write(Nest(terms.shape), _picked(axes(terms.shape), left), terms.value)
     buffer = filled(_picked(terms.shape, left), fold, write)
     return Array(shape, load(buffer, [each for each in axes(shape) if each is not ZERO]))
+
+
+def added_within(terms: Array, starts: Array, stops: Array) -> Array:
+    """The sum of a matrix's rows, each from its start to its stop. No matrix is stored."""
+    nest = Nest(terms.shape, tuple(at(each, axes(terms.shape)[:1]) for each in (starts, stops)))
+    return view(filled(terms.shape[1:], "add", Write(nest, (axis(0),), _recomputed(terms.value))))
+
+
+def _recomputed(value: Expression) -> Expression:
+    matrices = [x for x in in_loops(value) if x.op == "load" and len(x.args) == 2 and x.axes & 1]
+    swaps = {x: _recomputed(origin(x)) for x in matrices if origin(x) is not x}
+    return substituted(value, swaps)
 
 
 def _all(array: Array) -> range:

@@ -93,7 +93,7 @@ class Expression:
 class Nest(NamedTuple):
     """A loop for each axis of ``shape``. Axes are numbered from the last, as they broadcast.
 
-    A ``window`` is the start and the stop of the first axis, which may depend on the others.
+    A ``window`` is the start and the stop of the last axis, which may depend on the others.
     """
 
     shape: Index = ()
@@ -272,11 +272,11 @@ def in_loops(*roots: Expression) -> Iterator[Expression]:
 
 
 def substituted(root: Expression, indices: Mapping[Expression, Expression]) -> Expression:
-    """With some loop indices replaced."""
+    """With some loop indices, or parts that use them, replaced."""
     new = {old: index for old, index in indices.items() if old is not index}
     for each in in_loops(root) if new else ():
         args = tuple(new.get(x, x) for x in each.args)
-        if args == each.args:
+        if args == each.args or each in new:
             continue
         if each.op == "load":
             new[each] = load(each.detail, args)

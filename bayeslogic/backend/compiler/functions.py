@@ -145,7 +145,7 @@ def _log1p(x: Expression) -> Expression:
 def _sine(x: Expression, quarter_turns: int) -> Expression:
     r, k = _reduced(x, _QUARTER_TURN)
     # Past 1e15 no digits are left, but the result stays within its range.
-    r = select(absolute(r) > 0.79, r - r, r)
+    r = select(absolute(r) > 1.5, r - r, r)
     odd, even = (
         polynomial(r * r, [(-1) ** (n // 2) / factorial(n) for n in range(first, 17, 2)])
         for first in (1, 0)

@@ -102,7 +102,7 @@ def _selection(
 @rule.register(subtensor.AdvancedSubtensor)
 def _read(op: Op, node: Apply, translation: Translation, table: Array, *indices: Array) -> Array:
     shape, place = _selection(node, translation, table, indices)
-    return Array(shape, arrays.at(translation.stored(table), place))
+    return Array(shape, arrays.at(arrays.stored(table), place))
 
 
 @rule.register(subtensor.IncSubtensor)
@@ -158,7 +158,7 @@ def _diagonal(op: basic.ExtractDiag, node: Apply, translation: Translation, x: A
     shape = (*(x.shape[i] for i in others), maximum(minimum(first, second), 0))
     *outer, along = arrays.axes(shape)
     place = dict(zip(others, outer, strict=True)) | {i: along + at for i, at in starts.items()}
-    return Array(shape, arrays.at(translation.stored(x), [place[i] for i in sorted(place)]))
+    return Array(shape, arrays.at(arrays.stored(x), [place[i] for i in sorted(place)]))
 
 
 def _moved(x: Array, source: int, target: int) -> Array:

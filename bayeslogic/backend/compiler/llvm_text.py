@@ -149,9 +149,9 @@ class _Loops:
     def __init__(self, module: Module, loop: Loop, table: Table, fold: str = "") -> None:
         self._module, self._loop, self._fold = module, loop, fold
         (shape, window), indices = loop.nest, arrays.axes(loop.nest.shape)
-        ranks = [*range(1, len(shape)), 0] if window else order(shape, table.canonical)
+        ranks = range(len(shape)) if window else order(shape, table.canonical)
         self._ranges = {
-            indices[i]: window if window and not i else (ZERO, shape[i])
+            indices[i]: window if window and i == ranks[-1] else (ZERO, shape[i])
             for i in ranks
             if indices[i] is not ZERO
         }

@@ -131,8 +131,6 @@ def _reduction(op: CAReduce, node: Apply, translation: Translation, x: Array) ->
         case ps.Maximum() | ps.Minimum():
             side = 1 if isinstance(op.scalar_op, ps.Maximum) else -1
             result = side * folded(side * value, "max")
-            if getattr(op, "initial", None) is not None:
-                result = side * maximum(side * result, side * op.initial)
         case ps.AND() | ps.OR() if dtype == "bool":
             truths, is_all = convert(x.value, TRUTH), isinstance(op.scalar_op, ps.AND)
             if arrays.is_listed(listed := Array(x.shape, truths)) and over:
@@ -218,6 +216,13 @@ def _allocated(op: Op, node: Apply, translation: Translation, x: Array, *sizes: 
         translation.table.is_valid &= length >= 0
     shape, (_, value) = translation.broadcast(Array(shape, ZERO), x)
     return Array(shape, value)
+
+
+@rule.register(basic.AllocEmpty)
+def _empty(op: Op, node: Apply, translation: Translation, *sizes: Array) -> Array:
+    return _allocated(
+        op, node, translation, Array((), constant(0, scalars.kind_of(op.dtype))), *sizes
+    )
 
 
 @rule.register(basic.ARange)

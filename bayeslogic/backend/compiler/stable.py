@@ -16,8 +16,8 @@ _SATURATING = (fn.exp, fn.sigmoid, fn.erf, fn.erfc)
 
 def _seen(x: Expression) -> Expression:
     """The formula behind a stored value, if that is one which rounds to a limit."""
-    origin = arrays.origin(x)
-    return origin if origin.detail in _SATURATING else x
+    is_stored = x.op == "load" and any(w.value.detail in _SATURATING for w in x.detail.writes[:1])
+    return arrays.origin(x) if is_stored else x
 
 
 def _negated(x: Expression) -> Expression:

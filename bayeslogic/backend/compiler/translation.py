@@ -40,7 +40,6 @@ class Translation:
         self.table, self.fixed = Table(), Fixed(outputs, unknowns)
         self.asserted: Expression = TRUE
         """Where this fails, PyTensor would raise, and the outputs are NaN."""
-        self.may_store = True
         shapes = [each.type.shape for each in unknowns]
         self.unknowns = Buffer((constant(sum(map(prod, shapes)), INTEGER),), is_active=True)
         known: dict[Variable, Any] = {}
@@ -81,10 +80,6 @@ class Translation:
         shape = tuple(own if n is None else same(own, constant(n, INTEGER)) for own, n in pairs)
         return Array(shape, arrays.at(array, arrays.axes(shape)))
 
-    def stored(self, array: Array) -> Array:
-        """An array that is about to be read several times, or in another order."""
-        return arrays.stored(array) if self.may_store else array
-
     def broadcast(self, *inputs: Array) -> tuple[tuple[Expression, ...], list[Expression]]:
         """The common shape, and the element of each."""
         ndim, one = max(len(each.shape) for each in inputs), constant(1, INTEGER)
@@ -93,6 +88,6 @@ class Translation:
         shape = tuple(self.table.same(*lengths) if lengths else one for lengths in long)
         used = sum(each.axes for each in arrays.axes(shape))
         return shape, [
-            (self.stored(each) if used & ~sum(i.axes for i in arrays.axes(own)) else each).value
+            (arrays.stored(each) if used & ~sum(i.axes for i in arrays.axes(own)) else each).value
             for each, own in zip(inputs, padded, strict=True)
         ]
