@@ -3,13 +3,15 @@
 import numpy as np
 
 from bayeslogic.backend.callbacks import PythonKernel
-from bayeslogic.backend.native import Bound
+from bayeslogic.backend.native import Block, Bound
 
 
 class Kernel:
     def __init__(self, rows, size):
         self._rows = rows
-        self._one = Bound(PythonKernel(lambda x, _: rows(x[None])[0], size), [], 2 + size)
+        self._one = Bound(
+            PythonKernel(lambda x, _: rows(x[None])[0], size), Block(np.zeros(1, int)), 2 + size
+        )
         self.address, self.table, self.check = self._one.address, self._one.table, self._one.check
 
     def __call__(self, points):

@@ -72,12 +72,17 @@ def test_ctrl_c_stops_imports_the_compiler_nuts_and_a_save_and_the_next_call_wor
     interrupted(lambda: bl.infer, "pytensor.tensor", 500)
     def fit():
         return bl.infer(normal(), method="nuts", seed=1)
+    def by_numba():
+        from bayeslogic.model import blueprint, density
+        return density.Density(blueprint.Blueprint.of(normal()), is_literal=True).gradients
+    for module, calls in [("pytensor.link.numba.dispatch", 30), ("pytensor.graph.rewriting", 3000)]:
+        interrupted(by_numba, module, calls)
+    assert by_numba()([[0.0] * 3])[0, 2] == 1.5
     for module, calls in [
-        ("pytensor.link.numba.dispatch", 30),
-        ("pytensor.graph.rewriting", 3000),
+        ("bayeslogic.backend.compiler", 300),
+        ("llvmlite.binding", 3),
         ("numba.core.compiler_lock", 5),
         ("numba.core.typing", 5000),
-        ("llvmlite.binding", 3),
         ("llvmlite.binding", 2000),
         ("numba.core.lowering", 3000),
         ("concurrent.futures", 3),
@@ -167,12 +172,14 @@ def test_a_full_disk_is_a_refusal_and_nothing_is_lost(tmp_path):
 
     from bayeslogic.model import blueprint, density
     from bayeslogic.backend import disk
-    def slope():
-        return density.Density(blueprint.Blueprint.of(normal())).gradients([[0.0] * 3])[0, 2]
+    def slope(is_literal):
+        made = density.Density(blueprint.Blueprint.of(normal()), is_literal=is_literal)
+        return made.gradients([[0.0] * 3])[0, 2]
     with full_at(0), pytest.raises(bl.InputError, match="Make room"):
-        slope()
+        assert slope(is_literal=False) == 1.5
+        slope(is_literal=True)
     with full_at(15_000):
-        assert slope() == 1.5
+        assert slope(is_literal=True) == 1.5
     assert not list(disk.folder().glob(".*"))
     """
     (tmp_path / "work").mkdir()

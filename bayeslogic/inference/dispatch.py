@@ -35,14 +35,15 @@ def solve(blueprint: Blueprint, method: str, goal: Goal, compress: bool, seed: i
     try:
         if is_discrete or method == "exact":
             return eliminate(blueprint, seed)
-        listed = blueprint if is_posterior else Missing(blueprint).blueprint
+        missing = Missing(blueprint)
+        listed = blueprint if is_posterior else missing.blueprint
         precision = min(goal.precision, 0.01)
         if method == "quadrature":
             return by_quadrature.integrate(listed, seed, precision)
         is_tried = method == "auto" and not missing_parts(listed)
         if is_tried and (solution := by_quadrature.attempt(listed, seed, precision)):
             return solution
-        return _sampled(blueprint, method, goal, compress, rng)
+        return _sampled(blueprint, missing, method, goal, compress, rng)
     except (TooLargeError, Disagreement) as refusal:
         if method != "auto" or not blueprint.discrete or not is_posterior:
             raise
@@ -50,9 +51,13 @@ def solve(blueprint: Blueprint, method: str, goal: Goal, compress: bool, seed: i
 
 
 def _sampled(
-    blueprint: Blueprint, method: str, goal: Goal, compress: bool, rng: np.random.Generator
+    blueprint: Blueprint,
+    missing: Missing,
+    method: str,
+    goal: Goal,
+    compress: bool,
+    rng: np.random.Generator,
 ) -> Solution:
-    missing = Missing(blueprint)
     continuous = Continuous(missing.blueprint, compress)
     is_restated = bool(blueprint.discrete or blueprint.model is None)
 

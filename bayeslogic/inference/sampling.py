@@ -15,12 +15,18 @@ from bayeslogic.inference.exploration import best_fit, explore, parametrisations
 from bayeslogic.inference.target import Target
 from bayeslogic.sampling import nuts
 from bayeslogic.sampling.density import NowhereFinite, rounding_errors
-from bayeslogic.sampling.diagnostics import chain_checks
+from bayeslogic.sampling.diagnostics import chain_checks, fault_of
 from bayeslogic.sampling.modes import leading
 from bayeslogic.sampling.population import Estimate, Goal, Population
 from bayeslogic.sampling.search import Landscape, Unsettled
 from bayeslogic.sampling.tempering import temper
-from bayeslogic.sampling.tuning import MOST_DIMENSIONS, NOISE_NATS, NUTS_CHAINS, PRIOR_DRAWS
+from bayeslogic.sampling.tuning import (
+    DRAWS_FOR_EACH_COORDINATE,
+    MOST_DIMENSIONS,
+    NOISE_NATS,
+    NUTS_CHAINS,
+    PRIOR_DRAWS,
+)
 
 _FINEST = 1e-5
 _MOST_REFINEMENTS = 6
@@ -78,8 +84,8 @@ def _check_size(target: Target, goal: Goal) -> None:
 
 def _sampled(target: Target, method: str, goal: Goal, rng: np.random.Generator) -> Sample:
     try:
-        count = PRIOR_DRAWS["posterior" if goal.effective else "evidence"]
-        target, landscape = explore(target, count, rng)
+        count = max(target.size, 5) * DRAWS_FOR_EACH_COORDINATE if goal.effective else PRIOR_DRAWS
+        target, landscape = explore(target, min(count, PRIOR_DRAWS), rng)
         is_only_way, best = target.size > MOST_DIMENSIONS, None
         if landscape.modes and not is_only_way:
             # A narrow mode on top of a broad one shows in the likelihood before the posterior.
@@ -165,8 +171,7 @@ def _by_population(
             target.compressed.refine_around(population.estimate.some(400, rng))
         if is_done and check.passes(population.estimate.some(64, rng)):
             draws = wrapped(population.estimate)
-            checks = {"divergences": 0} | draws.checks
-            if not goal.effective or not nuts.fault_of(checks, goal.effective, 0):
+            if not goal.effective or not fault_of(draws.checks, goal.effective):
                 return replace(draws, compression_error=check.error)
             population.ask_for_more()
 

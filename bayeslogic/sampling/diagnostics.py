@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from bayeslogic import collector
+from bayeslogic.sampling.tuning import MOST_R_HAT
 from bayeslogic.threads import in_slices
 
 
@@ -36,3 +37,13 @@ def chain_checks(draws: np.ndarray) -> dict[str, float]:
         "ess_tail": float(np.nan_to_num(tail).min()),
         "r_hat": float(np.nan_to_num(r_hat, nan=np.inf, posinf=np.inf).max()),
     }
+
+
+def fault_of(checks: dict[str, float], effective: float) -> str:
+    """What is wrong with chains that have these checks, if anything."""
+    if checks["r_hat"] > MOST_R_HAT:
+        return f"the chains disagree (R-hat {checks['r_hat']:.3g}, over {MOST_R_HAT})"
+    if checks["ess"] < effective or checks["ess_tail"] < effective / 2:
+        least = min(checks["ess"], checks["ess_tail"])
+        return f"the chains hold only {least:.0f} effective draws of some parameter"
+    return ""

@@ -19,23 +19,24 @@ class Marginals:
         self._points = points
 
     @cached_property
-    def _knots(self) -> list[tuple[np.ndarray, np.ndarray]]:
+    def _knots(self) -> list[tuple[np.ndarray, ...]]:
         n = len(self._points)
         reach = -ndtri(min(8 / n, 0.2))
         ranks = np.unique((n * ndtr(np.linspace(-reach, reach, 3 + int(n ** (1 / 3))))).astype(int))
         return [_knots_of(column, ranks) for column in np.sort(self._points.T)]
 
     def at(self, coordinate: int, scores: np.ndarray) -> np.ndarray:
-        x, z = self._knots[coordinate]
+        x, z, *_ = self._knots[coordinate]
         return np.interp(scores, z, x)
 
     def scores(self, coordinate: int, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The normal scores of one coordinate's values, and the logs of the map's slopes."""
-        x, z = self._knots[coordinate]
-        piece, slopes = np.searchsorted(x[1:-1], values), np.diff(z) / np.diff(x)
+        x, z, slopes, logs = self._knots[coordinate]
+        # For so few knots, counting is quicker than a binary search.
+        piece = (values > x[1:-1, None]).sum(axis=0, dtype=np.int16).astype(int)
         # From the inner end of the piece, since the outermost knots have few digits.
         near = np.maximum(piece, 1)
-        return z[near] + slopes[piece] * (values - x[near]), np.log(slopes)[piece]
+        return z[near] + slopes[piece] * (values - x[near]), logs[piece]
 
     def log_density(self, coordinate: int, values: np.ndarray) -> np.ndarray:
         """Up to a constant."""
@@ -43,8 +44,8 @@ class Marginals:
         return log_slopes - scores**2 / 2
 
 
-def _knots_of(ascending: np.ndarray, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """At these ranks, and on both sides of each gap that is wide for its place."""
+def _knots_of(ascending: np.ndarray, ranks: np.ndarray) -> tuple[np.ndarray, ...]:
+    """At these ranks and beside each wide gap: values, scores, the slopes between, their logs."""
     inner = np.arange(ranks[0], ranks[-1])
     widths = np.repeat(np.diff(ascending[ranks]), np.diff(ranks))
     gaps = inner[np.diff(ascending)[inner] > widths / 4]
@@ -54,7 +55,8 @@ def _knots_of(ascending: np.ndarray, ranks: np.ndarray) -> tuple[np.ndarray, np.
     if len(x) < 3:
         x, z = x[0] + max(abs(x[0]), 1e-100) * np.array([-1e-6, 0, 1e-6]), np.array([-1.0, 0, 1])
     ends = np.array([x[2] - x[0], x[-1] - x[-3]]) / [z[2] - z[0], z[-1] - z[-3]] * _FAR
-    return np.r_[x[0] - ends[0], x, x[-1] + ends[1]], np.r_[z[0] - _FAR, z, z[-1] + _FAR]
+    x, z = np.r_[x[0] - ends[0], x, x[-1] + ends[1]], np.r_[z[0] - _FAR, z, z[-1] + _FAR]
+    return x, z, (slopes := np.diff(z) / np.diff(x)), np.log(slopes)
 
 
 @dataclass(frozen=True)
@@ -66,18 +68,23 @@ class Copula:
 
     marginals: Marginals
     scores: Mixture
+    axes: np.ndarray | None
+    """The orthogonal columns along which the marginals lie, if not the coordinates."""
 
     @classmethod
-    def around(cls, points: np.ndarray) -> "Copula":
-        marginals = Marginals(points)
+    def around(
+        cls, points: np.ndarray, worth: float = 1.0, axes: np.ndarray | None = None
+    ) -> "Copula":
+        marginals = Marginals(points := points if axes is None else points @ axes)
         scores = [marginals.scores(i, column)[0] for i, column in enumerate(points.T)]
-        return cls(marginals, Mixture.around(np.transpose(scores).clip(-4, 4)))
+        return cls(marginals, Mixture.around(np.transpose(scores).clip(-4, 4), worth), axes)
 
     def draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
         scores = self.scores.draw(n, rng).T
-        return np.transpose([self.marginals.at(i, each) for i, each in enumerate(scores)])
+        points = np.transpose([self.marginals.at(i, each) for i, each in enumerate(scores)])
+        return points if self.axes is None else points @ self.axes.T
 
     def log_density(self, points: np.ndarray) -> np.ndarray:
-        columns = enumerate(np.ascontiguousarray(points.T))
+        columns = enumerate(points.T.copy() if self.axes is None else self.axes.T @ points.T)
         scores, log_slopes = np.swapaxes([self.marginals.scores(*each) for each in columns], 0, 1)
         return self.scores.log_density(scores.T) + log_slopes.sum(axis=0)

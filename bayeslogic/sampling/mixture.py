@@ -32,12 +32,12 @@ class Mixture:
     roots: np.ndarray
 
     @classmethod
-    def around(cls, points: np.ndarray) -> "Mixture":
+    def around(cls, points: np.ndarray, worth: float = 1.0) -> "Mixture":
         """One component, with the mean and the (shrunk) covariance of ``points``."""
         spread = points.std(axis=0)
         spread = np.where(spread > 0, spread, np.maximum(abs(points[0]), 1e-100) * 1e-6)
         start = cls(np.ones(1), points.mean(axis=0)[None], np.diag(spread)[None])
-        return start.refitted(points, steps=1)
+        return start.refitted(points, 1, worth)
 
     @classmethod
     def of(cls, *parts: tuple[float, "Mixture"]) -> "Mixture":

@@ -56,6 +56,12 @@ class Mode:
         """How far the points are from the mode, in standard deviations."""
         return np.linalg.norm((points - self.point) @ self._whitening.T, axis=1)
 
+    def principal_axes(self, density: Density) -> np.ndarray:
+        """Those of the curvature at the very top, which ``root`` averages over its width."""
+        rows = density.gradients(self.point + 1e-4 * np.vstack([self.root.T, -self.root.T]))
+        bends = np.subtract(*np.split(np.nan_to_num(rows[:, 2:]), 2)).T @ self._whitening
+        return np.linalg.eigh(np.nan_to_num(bends + bends.T))[1]
+
     def outline(self, radius: float) -> np.ndarray:
         """The mode, and the ends of its axes at ``radius`` standard deviations."""
         return self.point + radius * np.vstack([0 * self.point, self.root.T, -self.root.T])

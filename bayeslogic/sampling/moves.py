@@ -47,7 +47,8 @@ class Walkers:
         to_points, to_metric = metrics.mixture.products(labels)
         # Some steps are far shorter, for the places where the density is narrower than the metric.
         steps = metrics.steps[labels, None] * 1.3 * rng.random((n, 1)) ** 0.6
-        count = min(2 + int(tuning.TRAJECTORY / np.median(steps)), tuning.MOST_LEAPFROGS)
+        most = max(tuning.MOST_LEAPFROGS, self.points.shape[1] // 5)
+        count = min(2 + int(tuning.TRAJECTORY / np.median(steps)), most)
         momenta, points = rng.standard_normal(self.points.shape), self.points
         gains = np.sum(momenta**2, axis=1) / 2
         momenta += steps / 2 * to_metric(gradients(points)[:, 2:])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from itertools import count
 from typing import Any
 
@@ -10,12 +10,13 @@ import numba
 import numpy as np
 from numba import types
 
-from bayeslogic import collector, interrupts, progress
+from bayeslogic import interrupts, progress
 from bayeslogic.backend import disk
 from bayeslogic.backend.native import dot, pointer, run
+from bayeslogic.compat import nutpie_internals
 from bayeslogic.errors import ConvergenceError
 from bayeslogic.sampling.density import Density, Kernel
-from bayeslogic.sampling.diagnostics import chain_checks
+from bayeslogic.sampling.diagnostics import chain_checks, fault_of
 from bayeslogic.sampling.mixture import Mixture
 from bayeslogic.sampling.tuning import MOST_R_HAT, NUTS_ACCEPTANCES, NUTS_CHAINS
 from bayeslogic.threads import cores
@@ -84,12 +85,13 @@ def converge(
             int(chains.stats["diverging"].sum()) - has_boundary * chains.at_boundary
         )
         chains = replace(chains, checks=checks)
-        fault = fault_of(checks, effective, NUTS_CHAINS * draws)
-        if fault is None:
+        # A run many times the usual length may stray once where the usual one never goes.
+        diverges = checks["divergences"] > NUTS_CHAINS * draws // 10_000
+        fault = f"{checks['divergences']:.0f} of the trajectories diverged" * diverges
+        if not (fault := fault or fault_of(checks, effective)):
             return chains
         reached = max(min(checks["ess"], 2 * checks["ess_tail"]), 1.0)
         is_hopeless = attempt >= 2 and reached * most / draws < effective / 4
-        diverges = _diverges(checks, NUTS_CHAINS * draws)
         is_near = not diverges and reached > effective / 1.5
         if attempt + 1 >= attempts + is_near:
             break
@@ -105,24 +107,7 @@ def converge(
             factor = np.clip(1.3 * max(effective / reached, by_chance), 1.3, 8)
             more = NUTS_CHAINS * draws * factor / effective
             settings = replace(settings, draws_per_effective=more)
-    raise ConvergenceError(fault or "", chains)
-
-
-def _diverges(checks: dict[str, float], draws: int) -> bool:
-    # A run many times the usual length may stray once where the usual one never goes.
-    return checks["divergences"] > draws // 10_000
-
-
-def fault_of(checks: dict[str, float], effective: float, draws: int) -> str | None:
-    """What is wrong with chains that have these checks, if anything."""
-    if _diverges(checks, draws):
-        return f"{checks['divergences']:.0f} of the trajectories diverged"
-    if checks["r_hat"] > MOST_R_HAT:
-        return f"the chains disagree (R-hat {checks['r_hat']:.3g}, over {MOST_R_HAT})"
-    if checks["ess"] < effective or checks["ess_tail"] < effective / 2:
-        least = min(checks["ess"], checks["ess_tail"])
-        return f"the chains hold only {least:.0f} effective draws of some parameter"
-    return None
+    raise ConvergenceError(fault, chains)
 
 
 def _retuned(chains: Chains, effective: float) -> Settings:
@@ -142,50 +127,34 @@ def _retuned(chains: Chains, effective: float) -> Settings:
 @interrupts.held
 def sample(gradients: Kernel, settings: Settings, draws: int, rng: np.random.Generator) -> Chains:
     """One run of all the chains, unchecked."""
-    # nutpie imports ArviZ and matplotlib, which takes a second.
-    with collector.paused():
-        import nutpie
-        from nutpie.compile_pymc import CompiledPyMCModel
-
     d = len(settings.centre)
     arrays = [np.require(each, float, "C") for each in (settings.centre, settings.root.T)]
     addresses = [gradients.address, gradients.table, *(each.ctypes.data for each in arrays)]
-    logp, expand = _callbacks()
-    done = [0.0]
 
-    def note(chains: list[Any]) -> None:
-        done[0] = sum(each.finished_draws / each.total_draws for each in chains) / len(chains)
+    def report(share: float) -> None:
+        gradients.check()
+        progress.report("Sampling", share)
 
-    model = CompiledPyMCModel(
-        dims={},
-        compiled_logp_func=logp,
-        compiled_expand_func=expand,
-        initial_point_func=lambda seed: _start(d, seed),
-        shared_data={"kept alive": (gradients, arrays)},
-        shared_var_keys={},
-        user_data=np.array([*addresses, settings.root.ndim], dtype=np.int64),
-        n_expanded=d,
-        shape_info=(["z"], [slice(0, d)], [(d,)]),
-        logp_func=None,
-        expand_func=None,
-        _n_dim=d,
-        _shapes={"z": (d,)},
-        _coords=None,
-    )
-    sampler = nutpie.sample(
-        model,
-        draws=draws,
-        tune=settings.warmup,
-        chains=NUTS_CHAINS,
-        cores=min(cores(), NUTS_CHAINS),
-        seed=int(rng.integers(1, 2**63)),
-        target_accept=settings.acceptance,
-        progress_bar=False,
-        progress_callback=note,
-        blocking=False,
-        return_raw_trace=True,
-    )
-    return _chains(_wait(sampler, done, gradients), settings)
+    report(0)
+    try:
+        z, stats, messages = nutpie_internals.sample(
+            _callbacks(),
+            np.array([*addresses, settings.root.ndim], dtype=np.int64),
+            (gradients, arrays),
+            d,
+            partial(_start, d),
+            report,
+            draws=draws,
+            tune=settings.warmup,
+            chains=NUTS_CHAINS,
+            cores=min(cores(), NUTS_CHAINS),
+            seed=int(rng.integers(1, 2**63)),
+            target_accept=settings.acceptance,
+        )
+    except nutpie_internals.Breakdown as error:
+        raise ConvergenceError(str(error)) from None
+    at_boundary = sum(f"code: {_AT_BOUNDARY}" in each for each in messages)
+    return Chains(settings.points(z), stats, settings, at_boundary)
 
 
 def _start(d: int, seed: int) -> np.ndarray:
@@ -193,43 +162,6 @@ def _start(d: int, seed: int) -> np.ndarray:
     # and the occasional close start gets it into a narrow support.
     rng = np.random.default_rng(seed)
     return rng.standard_normal(d) * (1.5 if rng.random() < 0.8 else 10 ** rng.uniform(-6, 0))
-
-
-def _wait(sampler: Any, done: list[float], gradients: Kernel) -> Any:
-    try:
-        while True:
-            progress.report("Sampling", done[0])
-            try:
-                return sampler.wait(timeout=0.1)
-            except TimeoutError:
-                continue
-            finally:
-                gradients.check()
-    except RuntimeError as error:
-        raise ConvergenceError(f"NUTS could not run ({str(error).splitlines()[0]})") from error
-    except BaseException as error:
-        # Rust's panics have no class that could be imported.
-        if type(error).__name__ == "PanicException":
-            raise ConvergenceError("NUTS broke down, as it does on an improper posterior") from None
-        # nutpie's own waiting would turn Ctrl-C into a short, unchecked result.
-        sampler.cancel()
-        raise
-
-
-def _chains(trace: Any, settings: Settings) -> Chains:
-    import pyarrow
-
-    draws, stats = (
-        [pyarrow.record_batch(batch).slice(settings.warmup) for batch in batches]
-        for batches in trace.get_arrow_trace()
-    )
-    z = np.array([batch["z"].flatten().to_numpy().reshape(len(batch), -1) for batch in draws])
-    names = "logp", "diverging", "energy", "depth", "n_steps", "step_size", "mean_tree_accept"
-    columns = {n: np.array([b[n].to_numpy(zero_copy_only=False) for b in stats]) for n in names}
-    messages = [m for batch in stats for m in batch["divergence_message"].drop_null().to_pylist()]
-    return Chains(
-        settings.points(z), columns, settings, sum(f"code: {_AT_BOUNDARY}" in m for m in messages)
-    )
 
 
 @cache

@@ -21,7 +21,7 @@ from bayeslogic.sampling.proposal import Proposal
 from bayeslogic.sampling.search import Landscape, Unsettled
 from bayeslogic.sampling.tails import probe
 from bayeslogic.sampling.tuning import CHAINS, PROPOSALS
-from bayeslogic.sampling.weights import log_mean, resample
+from bayeslogic.sampling.weights import log_mean
 
 _SNAPSHOTS = 128
 _MOST_STORED_SWEEPS = 40_000
@@ -142,11 +142,13 @@ class Population:
         self._landscape, self.goal, self._rng = landscape, goal, rng
         if not landscape.modes and not len(particles):
             raise NowhereFinite(landscape.centre)
-        self._proposal = Proposal.first(landscape, particles)
+        self._proposal = Proposal.first(density, landscape, particles)
         points, heights, weights = self._proposed(density)
         if not np.isfinite(weights).any():
             raise Unsettled("the density is zero all around its modes in {}", 0)
-        points = points[rng.permutation(resample(weights, CHAINS, rng))]
+        # Drawn without replacement, since in many dimensions one weight outweighs all the others.
+        rows = np.argsort(rng.gumbel(size=len(weights)) + weights)[::-1]
+        points = points[rng.permutation(np.resize(rows[: np.isfinite(weights).sum()], CHAINS))]
         if len(particles):
             points[: CHAINS // 2] = particles[rng.integers(len(particles), size=CHAINS // 2)]
         self._walkers, self._archive = Walkers(points, heights[:CHAINS]), points.copy()
@@ -222,7 +224,11 @@ class Population:
         return abs(new.log_integral - old.log_integral) < 4 * np.hypot(new.error, old.error)
 
     def _check_budget(self, estimate: Estimate, shortfall: float) -> None:
-        is_hopeless = self._length >= 64 and shortfall * self._length > 10 * self._budget
+        # A longer run says better how long the last would have to be.
+        allowed = self._budget * max((tuning.TELLING_SWEEPS / self._length) ** 3, 1)
+        is_hopeless = (
+            4 * self._length > tuning.TELLING_SWEEPS and shortfall * self._length > allowed
+        )
         if is_hopeless or self._spent + self._length > self._budget:
             reason = "the chains do not mix, least of all in {}"
             if estimate.error < _USUAL.precision / 2 and estimate.is_consistent:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from bayeslogic.sampling import tuning
+from bayeslogic.sampling.density import Density
 from bayeslogic.sampling.marginals import Copula
 from bayeslogic.sampling.mixture import Mixture
 from bayeslogic.sampling.modes import Mode, laplace_mixture, leading
@@ -22,9 +23,11 @@ class Proposal:
     searched: list[Mixture | Profiles]
     copula: list[Copula]
     shares: np.ndarray
+    axes: list[np.ndarray]
+    """The principal axes of the heaviest mode, if there is one."""
 
     @classmethod
-    def first(cls, landscape: Landscape, particles: np.ndarray) -> "Proposal":
+    def first(cls, density: Density, landscape: Landscape, particles: np.ndarray) -> "Proposal":
         """Laplace's approximations, and one component around any tempered particles."""
         modes, searched = leading(landscape.modes), list[Mixture | Profiles]()
         parts = [(0.3, Mixture.around(particles))] if len(particles) else []
@@ -36,7 +39,8 @@ class Proposal:
         if landscape.profiles:
             searched.append(landscape.profiles)
         count = 1 + len(searched)
-        return cls(Mixture.of(*parts), searched, [], np.full(count, 1 / count))
+        axes = [mode.principal_axes(density) for mode in modes[:1]]
+        return cls(Mixture.of(*parts), searched, [], np.full(count, 1 / count), axes)
 
     @cached_property
     def _parts(self) -> list[Mixture | Profiles | Copula]:
@@ -79,7 +83,9 @@ class Proposal:
         # A new component keeps a point of its own, until chains have come to it.
         fitted = start.refitted(np.vstack([training, seeds, seeds]), 3, worth)
         count = 2 + len(self.searched)
-        new = Proposal(fitted, self.searched, [Copula.around(training)], np.full(count, 1 / count))
+        copulas = [Copula.around(training, worth, axes) for axes in [None, *self.axes]]
+        copula = max(copulas, key=lambda each: each.log_density(held_out).mean())
+        new = replace(self, fitted=fitted, copula=[copula], shares=np.full(count, 1 / count))
         logs, shares = new._log_parts(held_out), new.shares
         for _ in range(12):
             terms = logs + np.log(shares)
@@ -91,7 +97,9 @@ class Proposal:
         self, points: np.ndarray, excess: np.ndarray, tails: list[Mode], rng: np.random.Generator
     ) -> tuple[Mixture, np.ndarray]:
         """The fitted part with new components where the proposal falls short, and their means."""
-        fitted, d = self.fitted.heaviest(tuning.MOST_COMPONENTS), points.shape[1]
+        d = points.shape[1]
+        most = min(max(tuning.MODE_NUMBERS // d**2, 2), tuning.MOST_COMPONENTS)
+        fitted, tails = self.fitted.heaviest(most), tails[: most // 2]
         old = len(fitted.weights)
         if count := int(np.clip(len(points) / (4 * d + d * d / 3) - old, 0, 4)):
             need = excess.clip(max=np.log(tuning.UNCOVERED_WEIGHT))

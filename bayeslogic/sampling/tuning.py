@@ -8,9 +8,11 @@ NEGLIGIBLE_NATS = 11.0
 # The search.
 MOST_DIMENSIONS = 1000
 """Beyond this, dense matrices cost more than they give, and there is no global search."""
-PRIOR_DRAWS = {"posterior": 4096, "evidence": 16_384}
+PRIOR_DRAWS = 16_384
 """A basin is found if a few of them fall in it. Past 30 coordinates ever fewer are taken, since
 they show ever less."""
+DRAWS_FOR_EACH_COORDINATE = 820
+"""A posterior takes no more than these: with few coordinates, basins are large."""
 FIRST_STARTS, MOST_STARTS = 24, 768
 """Local optimisations. With the first, a basin of a fifth of the prior is missed once in 200."""
 UNSEEN_SHARE = 0.003
@@ -34,7 +36,8 @@ SAME_FIT_NATS = 2.0
 ACCEPTANCE = 0.7
 """Near the optimum for many dimensions (Beskos et al. 2013)."""
 TRAJECTORY, MOST_LEAPFROGS = 1.0, 10
-"""A quarter of a Gaussian's period gives an independent draw."""
+"""A quarter of a Gaussian's period gives an independent draw. From 50 coordinates on more
+leapfrogs are allowed, since the independent proposals then cost more and give less."""
 
 # Tempering.
 PARTICLES = 128
@@ -56,11 +59,13 @@ TAIL_PROBES = 64
 MOST_COMPONENTS = 40
 """Of the fitted mixture. More would cost more to evaluate than most models do."""
 MODE_NUMBERS = 60_000
-"""In the covariances of all the modes in the proposal, for the same reason."""
+"""In the covariances of the proposal's modes, and in those of its components, likewise."""
 LEAST_SHARE = 0.04
 """Of each part of the proposal. It bounds the loss if that part is the only one that is right."""
-MOST_SWEEPS = 1200
-"""At the default precision: ten million evaluations, after which the answer is a refusal."""
+MOST_SWEEPS = 800
+"""At the default precision: some millions of evaluations, after which the answer is a refusal."""
+TELLING_SWEEPS = 128
+"""After a run so long the proposal improves little, and its error foretells those of later ones."""
 
 # NUTS.
 NUTS_CHAINS, MOST_R_HAT = 4, 1.01

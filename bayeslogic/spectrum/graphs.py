@@ -30,7 +30,8 @@ class SpectrumGraphs:
     Attributes
     ----------
     logp, inputs
-        The log likelihood, and its data inputs, to which compression may give other values.
+        The engines' log likelihood, and its data inputs, to which compression and the search may
+        give other values.
     conditions
         What must hold for the likelihood to be above zero.
     sigma
@@ -68,7 +69,8 @@ class SpectrumGraphs:
             assert sigma is not None
             parts = likelihood.of_measurements(intensity.density(as_input(data.x)), sigma, data)
             self.conditions.append(pt.all(sigma > 0))
-        self._parts, self.logp = parts, self._where_possible(parts.total)
+        charged = parts.total if parts.search_charge is None else parts.total - parts.search_charge
+        self._parts, self.logp = parts, self._where_possible(charged)
 
     def pointwise(self) -> TensorVariable:
         """The log likelihood of each event, bin or point. These add up to ``logp``."""

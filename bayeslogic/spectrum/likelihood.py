@@ -16,6 +16,7 @@ from scipy.special import gammaln, xlogy
 from bayeslogic.data import Counts, Events, Measurements
 from bayeslogic.errors import ModelError
 from bayeslogic.spectrum.cells import Cells
+from bayeslogic.spectrum.histogram_charge import HistogramCharge
 from bayeslogic.spectrum.intensity import Intensity, as_input
 
 # As long as real data, since short arrays may be compiled in as constants.
@@ -31,8 +32,7 @@ _NOT_HELD = (
 class EventInputs:
     """The inputs through which compression swaps the events for fewer, weighted points.
 
-    ``widths`` is zero but for a histogram that stands in for the events. ``least_share`` is how
-    much of a smooth curve's integral its bins' centres are sure to see.
+    The last two are those of a ``HistogramCharge``.
     """
 
     points: SharedVariable
@@ -89,6 +89,7 @@ class Parts(NamedTuple):
     pointwise: Callable[[], TensorVariable]
     inputs: DataInputs | None = None
     logs: TensorVariable | None = None
+    search_charge: TensorVariable | None = None
 
 
 def of_events(intensity: Intensity, events: Events) -> Parts:
@@ -96,17 +97,13 @@ def of_events(intensity: Intensity, events: Events) -> Parts:
     # The inputs of streamed events hold placeholders until compression sets them.
     values = np.linspace(*events.range, _STAND_INS) if events.is_streamed else events.values
     points, weight = as_input(values), np.nan if events.is_streamed else 1.0
-    weights, widths = (as_input(np.broadcast_to(each, len(values))) for each in (weight, 0.0))
+    weights = as_input(np.broadcast_to(weight, len(values)))
     density, log_density = intensity.density_and_log(points)
     expected = intensity.total
     if len(events.intervals) > 1:
         expected = intensity.counts(as_input(events.intervals.ravel()))[::2].sum()
-    # A histogram charges a peak for what its bins' centres see, so that it gains nothing by
-    # sitting on one. A floor, which smooth curves stay above, keeps it from hiding between two.
-    apparent = pt.sum(widths * density)
-    floor = expected * (share := as_input(1.0))
-    charged, factorial = pt.switch(apparent > floor, apparent, floor), lgamma(len(events) + 1)
-    logp = pt.sum(weights * log_density) - charged - as_input(factorial)
+    factorial = lgamma(len(events) + 1)
+    logp = pt.sum(weights * log_density) - expected - as_input(factorial)
     if events.is_streamed:
         logp = CheckAndRaise(ModelError, _NOT_HELD)(logp, pt.all(weights >= 0))
 
@@ -115,7 +112,9 @@ def of_events(intensity: Intensity, events: Events) -> Parts:
             return logp[None]
         return log_density - (expected + as_input(factorial)) / as_input(len(events))
 
-    return Parts(logp, pointwise, EventInputs(points, weights, widths, share), log_density)
+    charge = HistogramCharge(density, expected, len(values))
+    inputs = EventInputs(points, weights, charge.widths, charge.least_share)
+    return Parts(logp, pointwise, inputs, log_density, charge.nats)
 
 
 def of_cells(intensity: Intensity, events: Events, cells: Cells) -> Parts:

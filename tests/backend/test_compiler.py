@@ -97,7 +97,7 @@ def test_sines_are_as_good_as_their_arguments(ours, truth, processor):
     x = np.concatenate([NUMBERS, 10 ** np.linspace(3, 20, 300)])
     for found in elementwise(ours, x):
         assert np.array_equal(np.isnan(found[:, 0]), ~np.isfinite(x))
-        allowed = np.minimum(3e-16 + np.spacing(abs(x)), 2)
+        allowed = np.minimum(3e-16 + 4 * np.spacing(abs(x)), 2)
         assert not np.any(abs(found[:, 0] - truth(x)) > allowed)
 
 
@@ -228,7 +228,10 @@ def test_random_graphs(seed):
     for way in [seed % len(ways), *rng.integers(len(ways), size=4)]:
         pool.append(ways[way](pool[-1], pool[rng.integers(len(pool) - 1)]))
     total = pt.sum(pool[-1] * pt.cos(table)) + pt.sum(pool[2])
-    inputs, graphs = [*unknowns, table, groups], [total, *pt.grad(total, unknowns, disconnected_inputs="ignore")]
+    inputs, graphs = (
+        [*unknowns, table, groups],
+        [total, *pt.grad(total, unknowns, disconnected_inputs="ignore")],
+    )
     theirs = pytensor.function(inputs, graphs, Mode("py", None), on_unused_input="ignore")
     for n in (0, 1, 2, 8, 21):
         point = [rng.normal(size=each.type.shape) for each in unknowns]

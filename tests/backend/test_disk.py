@@ -18,7 +18,7 @@ from bayeslogic.model import blueprint, density
 from bayeslogic.backend import kernels
 with pm.Model() as model:
     pm.Normal("y", pm.Normal("x"), 1, observed=3.0)
-row = density.Density(blueprint.Blueprint.of(model)).gradients(np.ones((1, 1)))[0]
+row = density.Density(blueprint.Blueprint.of(model), is_literal=True).gradients(np.ones((1, 1)))[0]
 print(row[2], kernels.compilations)
 """
 

@@ -71,7 +71,7 @@ def test_the_coordinate_that_does_not_mix_is_named(monkeypatch):
     for name in ("redraw", "differential", "hop"):
         monkeypatch.setattr(Walkers, name, lambda *arguments: None)
     first = Proposal.first
-    monkeypatch.setattr(Proposal, "first", lambda landscape, _: first(landscape, np.empty(0)))
+    monkeypatch.setattr(Proposal, "first", lambda *given: first(*given[:2], np.empty(0)))
     density = gaussians([1, 1], [[0, 3, 0], [0, -3, 0]], [0.1, 0.1])[0]
     with pytest.raises(Unsettled, match="do not mix") as refusal:
         estimated(density, lambda found: replace(found, modes=found.modes[:1]))
