@@ -15,8 +15,7 @@ from bayeslogic.inference.solution import Solution
 from bayeslogic.model.blueprint import Blueprint
 from bayeslogic.model.forward import prior_values
 from bayeslogic.model.reference import Reference
-from bayeslogic.sampling.diagnostics import chain_checks
-from bayeslogic.sampling.nuts import fault_of
+from bayeslogic.sampling.diagnostics import chain_checks, fault_of
 from bayeslogic.sampling.tuning import NUTS_CHAINS
 
 _MOST_DRAWS = 40_000
@@ -44,7 +43,7 @@ def step_through(
         diverging = trace["sample_stats"].get("diverging")
         checks["divergences"] = 0 if diverging is None else int(diverging.sum())
         solution = Solution(Draws(values), "gibbs", checks=checks)
-        if (fault := fault_of(checks, effective, NUTS_CHAINS * draws)) is None:
+        if not (fault := fault_of(checks, effective)):
             return solution
         draws = int(draws * max(1.5, 1.3 * effective / max(checks["ess"], 1)))
         if draws > _MOST_DRAWS or checks["divergences"]:

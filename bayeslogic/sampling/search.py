@@ -121,12 +121,15 @@ class Search:
 
     def _restart(self) -> None:
         """Modes that were reached once stand for those not yet reached (Good and Turing)."""
-        count, batch = 0, tuning.FIRST_STARTS // 2
+        count, batch, known = 0, tuning.FIRST_STARTS // 2, 1
         # An optimisation takes about as many steps as there are coordinates, each of their square.
         while count < min(tuning.MOST_STARTS, 2e7 / self._density.size**3):
             modes = self.found.modes
             masses = shares(np.array([mode.log_mass for mode in modes]))
-            if len(modes) == 1 or masses @ [m.hits == 1 for m in modes] <= tuning.UNSEEN_SHARE:
+            # A new mode explains more of the draws, and others then stand out.
+            is_complete, known = np.sum(masses > 0.01) <= known, np.sum(masses > 0.01)
+            unseen = masses @ [mode.hits == 1 for mode in modes]
+            if len(modes) == 1 or (is_complete and unseen <= tuning.UNSEEN_SHARE):
                 return
             starts = self._draws.starts(max(batch, count // 2), modes, self._rng)
             self._optimise(self._approach(starts), self.found.scale)

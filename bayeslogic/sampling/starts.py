@@ -64,14 +64,16 @@ class PriorDraws:
         return self.points[chosen]
 
     def _rises(self, modes: list[Mode]) -> np.ndarray:
-        """How steeply each draw slopes towards the known modes; in a new basin, oddly so."""
+        """How steeply each draw slopes towards a known mode; in a new basin, oddly so."""
         with np.errstate(all="ignore"):
             own = np.einsum("nd,nd->n", self.slopes, self.points)
             rises = [
                 (self.slopes @ mode.point - own) / (abs(mode.log_density - self.heights) + 1)
                 for mode in modes[:32]
             ]
-        return np.nan_to_num(np.max(rises, axis=0), nan=1)
+        # In a Gaussian's basin it is 2. The mode that comes nearest to that explains the draw.
+        rises = np.nan_to_num(rises, nan=1)
+        return np.take_along_axis(rises, abs(rises - 2).argmin(axis=0)[None], axis=0)[0]
 
 
 def _partly_from(modes: list[Mode], draws: np.ndarray, rng: np.random.Generator) -> np.ndarray:
