@@ -135,7 +135,8 @@ class Fallback:
     def _implementation(self, gradient: bool) -> Callable[..., tuple[np.ndarray]]:
         """A function of the flat unknowns and the data, which gives the parts and any gradient."""
         self._announce()
-        with pytensor.config.change_flags(traceback__limit=0):
+        # PyTensor's cache of each node would double the wait, and has no bound.
+        with pytensor.config.change_flags(traceback__limit=0, numba__cache=False):
             outputs = rewrite_graph(self._parts, include=("canonicalize", "stabilize"), clone=True)
             slopes = _slopes(outputs[0] + outputs[1], self._unknowns) if gradient else []
             x, pieces = _flat(self._unknowns)

@@ -8,13 +8,11 @@ from typing import NoReturn
 import numpy as np
 import pytensor
 import pytensor.scalar as ps
-import pytensor.tensor as pt
 from pymc.logprob.utils import local_check_parameter_to_ninf_switch
 from pytensor.compile.mode import Mode
 from pytensor.compile.ops import FromFunctionOp
 from pytensor.graph import Apply, FunctionGraph, Op, Variable, node_rewriter, rewrite_graph
 from pytensor.graph.op import HasInnerGraph
-from pytensor.graph.replace import vectorize_graph
 from pytensor.graph.rewriting.basic import GraphRewriter, SequentialGraphRewriter, in2out
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.elemwise import CAReduce, Elemwise
@@ -111,19 +109,6 @@ def interpreted(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Func
 def evaluate(outputs: Sequence[Variable], given: Mapping[Variable, object]) -> list[np.ndarray]:
     """The values of ``outputs``, once."""
     return interpreted(list(given), outputs)(*given.values())
-
-
-def batched(
-    outputs: Sequence[TensorVariable], over: Sequence[TensorVariable]
-) -> tuple[list[TensorVariable], list[TensorVariable]]:
-    """New inputs for ``over`` and new ``outputs``, all with a leading batch axis."""
-    batches = [pt.tensor(dtype=each.dtype, shape=(None, *each.type.shape)) for each in over]
-    results = vectorize_graph(list(outputs), dict(zip(over, batches, strict=True)))
-    n = batches[0].shape[0]
-    return batches, [
-        new if new.ndim > old.ndim else pt.broadcast_to(new, (n, *new.shape))
-        for old, new in zip(outputs, results, strict=True)
-    ]
 
 
 def checks_as_zero_density(graphs: Sequence[TensorVariable]) -> list[TensorVariable]:

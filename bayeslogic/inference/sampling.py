@@ -21,9 +21,11 @@ from bayeslogic.sampling.population import Estimate, Goal, Population
 from bayeslogic.sampling.search import Landscape, Unsettled
 from bayeslogic.sampling.tempering import temper
 from bayeslogic.sampling.tuning import (
+    COORDINATES_FOR_A_RETRY,
     DRAWS_FOR_EACH_COORDINATE,
     MOST_DIMENSIONS,
     NOISE_NATS,
+    NUTS_ATTEMPTS,
     NUTS_CHAINS,
     PRIOR_DRAWS,
 )
@@ -91,14 +93,22 @@ def _sampled(target: Target, method: str, goal: Goal, rng: np.random.Generator) 
             # A narrow mode on top of a broad one shows in the likelihood before the posterior.
             point, best = best_fit(target, landscape)
             landscape = with_starts(target, landscape, [point])
+        particles = np.empty((0, target.size))
         if is_only_way or (goal.effective and method != "importance" and landscape.is_unimodal):
+            must_do = is_only_way or method == "nuts"
+            attempts = (
+                NUTS_ATTEMPTS if must_do else min(1 + target.size // COORDINATES_FOR_A_RETRY, 3)
+            )
             try:
-                attempts = 7 if is_only_way or method == "nuts" else 3
                 return _by_nuts(target, landscape, goal.effective, attempts, rng)
-            except ConvergenceError:
-                if is_only_way or method == "nuts":
+            except ConvergenceError as failure:
+                if must_do:
                     raise
-        draws = _by_population(target, landscape, goal, rng)
+                if isinstance(failure.partial, Sample):
+                    particles = rng.permutation(failure.partial.flat)[:1024]
+        elif not landscape.is_unimodal:
+            particles = temper(target.binned, landscape, rng)
+        draws = _by_population(target, landscape, particles, goal, rng)
     except Unsettled as refusal:
         raise _refusal(target, refusal) from None
     except np.linalg.LinAlgError:
@@ -144,12 +154,13 @@ def _by_nuts(
 
 
 def _by_population(
-    target: Target, landscape: Landscape, goal: Goal, rng: np.random.Generator
+    target: Target,
+    landscape: Landscape,
+    particles: np.ndarray,
+    goal: Goal,
+    rng: np.random.Generator,
 ) -> Sample:
-    particles = np.empty((0, target.size))
-    if not landscape.is_unimodal:
-        particles = temper(target.binned, landscape, rng)
-        target.compressed.refine_around(rng.permutation(particles))
+    target.compressed.refine_around(rng.permutation(particles))
     population = Population(target.density, landscape, particles, goal, rng)
     check = _CompressionCheck(target)
 

@@ -43,7 +43,7 @@ def step_through(
         diverging = trace["sample_stats"].get("diverging")
         checks["divergences"] = 0 if diverging is None else int(diverging.sum())
         solution = Solution(Draws(values), "gibbs", checks=checks)
-        if not (fault := fault_of(checks, effective)):
+        if not (fault := fault_of(checks, effective, NUTS_CHAINS * draws)):
             return solution
         draws = int(draws * max(1.5, 1.3 * effective / max(checks["ess"], 1)))
         if draws > _MOST_DRAWS or checks["divergences"]:

@@ -16,7 +16,8 @@ from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.random.type import RandomType
 
 from bayeslogic.backend.batches import OnBatches
-from bayeslogic.backend.interpret import Function, batched, interpreted
+from bayeslogic.backend.fingerprint import is_library_class
+from bayeslogic.backend.interpret import Function, interpreted
 from bayeslogic.errors import FunctionError
 from bayeslogic.model.blueprint import Blueprint
 
@@ -144,10 +145,14 @@ class _Conditional:
         above = set(ancestors([rv]))
         self.parents = [name for name, value in values.items() if value in above]
         self._parents = [values[name] for name in self.parents]
-        self._is_simple = not any(
-            each.owner and any(isinstance(i.type, RandomType) for i in each.owner.inputs)
-            for each in ancestors(rv.owner.inputs)
-        ) and isinstance(rv.owner.op, RandomVariable)
+        self._is_simple = (
+            not any(
+                each.owner and any(isinstance(i.type, RandomType) for i in each.owner.inputs)
+                for each in ancestors(rv.owner.inputs)
+            )
+            and isinstance(rv.owner.op, RandomVariable)
+            and is_library_class(type(rv.owner.op))
+        )
 
     def draw(
         self,
@@ -156,24 +161,35 @@ class _Conditional:
         numbers: Sequence[np.ndarray],
         rng: np.random.Generator,
     ) -> np.ndarray:
-        function, generators = self._sampler
-        if self._parents and not self._is_simple:
-            rows = zip(*parents, strict=True)
-            drawn = np.stack([function(1, *r, *numbers, *rng.spawn(generators))[0] for r in rows])
+        if self._is_simple:
+            rows = np.zeros(n if parents else 1)
+            shape, *parameters = self._parameters(rows, *parents, *numbers)
+            op, size = (
+                self._rv.owner.op,
+                (n, *shape[0, : self._rv.ndim - self._rv.owner.op.ndim_supp]),
+            )
+            drawn = np.asarray(op.rng_fn(rng, *parameters, size), self.dtype)
+        elif self._parents:
+            (function, generators), each = self._sampler, zip(*parents, strict=True)
+            drawn = np.stack([function(1, *r, *numbers, *rng.spawn(generators))[0] for r in each])
         else:
-            [drawn] = function(n, *parents, *numbers, *rng.spawn(generators))
+            function, generators = self._sampler
+            [drawn] = function(n, *numbers, *rng.spawn(generators))
         steps = getattr(self._transform, "transform_list", [self._transform])
         if ordered := next((each for each in steps if isinstance(each, Ordered)), None):
             return np.sort(drawn)[..., :: 1 if ordered.ascending else -1]
         return drawn
 
     @cached_property
+    def _parameters(self) -> OnBatches:
+        """After the variable's shape."""
+        graphs = [self._rv.shape, *self._rv.owner.op.dist_params(self._rv.owner)]
+        return OnBatches(graphs, [pt.dscalar(), *self._parents], self._inputs)
+
+    @cached_property
     def _sampler(self) -> tuple[Function, int]:
-        n, parents, drawn = pt.lscalar(), self._parents, self._rv
-        if not parents:
-            drawn = change_dist_size(drawn, n, expand=True)
-        elif self._is_simple:
-            parents, [drawn] = batched([drawn], parents)
+        n, parents = pt.lscalar(), self._parents
+        drawn = self._rv if parents else change_dist_size(self._rv, n, expand=True)
         generators = generators_among(ancestors([drawn]))
         return interpreted([n, *parents, *self._inputs, *generators], [drawn]), len(generators)
 

@@ -39,8 +39,15 @@ def chain_checks(draws: np.ndarray) -> dict[str, float]:
     }
 
 
-def fault_of(checks: dict[str, float], effective: float) -> str:
-    """What is wrong with chains that have these checks, if anything."""
+def diverge(checks: dict[str, float], draws: int) -> bool:
+    # A run many times the usual length may stray once where the usual one never goes.
+    return checks.get("divergences", 0) > draws // 10_000
+
+
+def fault_of(checks: dict[str, float], effective: float, draws: int = 0) -> str:
+    """What is wrong with so many draws that have these checks, if anything."""
+    if diverge(checks, draws):
+        return f"{checks['divergences']:.0f} of the trajectories diverged"
     if checks["r_hat"] > MOST_R_HAT:
         return f"the chains disagree (R-hat {checks['r_hat']:.3g}, over {MOST_R_HAT})"
     if checks["ess"] < effective or checks["ess_tail"] < effective / 2:

@@ -16,7 +16,7 @@ from bayeslogic.backend.native import dot, pointer, run
 from bayeslogic.compat import nutpie_internals
 from bayeslogic.errors import ConvergenceError
 from bayeslogic.sampling.density import Density, Kernel
-from bayeslogic.sampling.diagnostics import chain_checks, fault_of
+from bayeslogic.sampling.diagnostics import chain_checks, diverge, fault_of
 from bayeslogic.sampling.mixture import Mixture
 from bayeslogic.sampling.tuning import MOST_R_HAT, NUTS_ACCEPTANCES, NUTS_CHAINS
 from bayeslogic.threads import cores
@@ -68,7 +68,7 @@ def converge(
     effective: float,
     has_boundary: bool,
     watched: Callable[[np.ndarray], np.ndarray] = lambda points: points,
-    attempts: int = 7,
+    attempts: int,
 ) -> Chains:
     """Chains that pass every check, with ``effective`` draws of each column of ``watched``.
 
@@ -85,11 +85,9 @@ def converge(
             int(chains.stats["diverging"].sum()) - has_boundary * chains.at_boundary
         )
         chains = replace(chains, checks=checks)
-        # A run many times the usual length may stray once where the usual one never goes.
-        diverges = checks["divergences"] > NUTS_CHAINS * draws // 10_000
-        fault = f"{checks['divergences']:.0f} of the trajectories diverged" * diverges
-        if not (fault := fault or fault_of(checks, effective)):
+        if not (fault := fault_of(checks, effective, NUTS_CHAINS * draws)):
             return chains
+        diverges = diverge(checks, NUTS_CHAINS * draws)
         reached = max(min(checks["ess"], 2 * checks["ess_tail"]), 1.0)
         is_hopeless = attempt >= 2 and reached * most / draws < effective / 4
         is_near = not diverges and reached > effective / 1.5

@@ -129,7 +129,7 @@ def _outliers(log_weights: np.ndarray) -> np.ndarray:
 
 
 class Population:
-    """Half of the chains start from tempered ``particles``, if there are any; half by the modes."""
+    """Half of the chains start from ``particles``, if there are any, and half by the modes."""
 
     def __init__(
         self,

@@ -28,7 +28,7 @@ class Proposal:
 
     @classmethod
     def first(cls, density: Density, landscape: Landscape, particles: np.ndarray) -> "Proposal":
-        """Laplace's approximations, and one component around any tempered particles."""
+        """Laplace's approximations, and one component around any particles."""
         modes, searched = leading(landscape.modes), list[Mixture | Profiles]()
         parts = [(0.3, Mixture.around(particles))] if len(particles) else []
         if modes:

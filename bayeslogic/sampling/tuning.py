@@ -72,3 +72,7 @@ NUTS_CHAINS, MOST_R_HAT = 4, 1.01
 """As Vehtari et al. (2021) advise."""
 NUTS_ACCEPTANCES = (0.8, 0.92, 0.98, 0.995)
 """Each is tried if the one before it diverges."""
+NUTS_ATTEMPTS = 7
+"""Where it is the only sampler. Each run shapes the next."""
+COORDINATES_FOR_A_RETRY = 40
+"""With fewer, the global sampler finishes from a failed run's draws sooner than NUTS would."""
