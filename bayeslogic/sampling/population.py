@@ -151,6 +151,13 @@ class Population:
         points = points[rng.permutation(np.resize(rows[: np.isfinite(weights).sum()], CHAINS))]
         if len(particles):
             points[: CHAINS // 2] = particles[rng.integers(len(particles), size=CHAINS // 2)]
+        if landscape.ridges:
+            # Too many, so that the halves disagree until chains pass freely on and off the ridges.
+            drawn = landscape.ridges.draw(16 * CHAINS, rng)
+            logs = log_density(density.values(drawn)) - landscape.ridges.log_density(drawn)
+            points[: CHAINS // 4] = drawn[
+                np.argsort(-logs - rng.gumbel(size=len(logs)))[: CHAINS // 4]
+            ]
         self._walkers, self._archive = Walkers(points, heights[:CHAINS]), points.copy()
         effort = max(1, (_USUAL.precision / goal.precision) ** 2, goal.effective / _USUAL.effective)
         self._budget = min(tuning.MOST_SWEEPS * effort, _MOST_STORED_SWEEPS)

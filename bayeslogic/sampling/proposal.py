@@ -29,15 +29,16 @@ class Proposal:
     @classmethod
     def first(cls, density: Density, landscape: Landscape, particles: np.ndarray) -> "Proposal":
         """Laplace's approximations, and one component around any particles."""
-        modes, searched = leading(landscape.modes), list[Mixture | Profiles]()
+        modes, searched = (
+            leading(landscape.modes),
+            [x for x in (landscape.profiles, landscape.ridges) if x],
+        )
         parts = [(0.3, Mixture.around(particles))] if len(particles) else []
         if modes:
             parts.append((1.0, laplace_mixture(modes[: tuning.MOST_COMPONENTS // 2])))
         if len(modes) > 1:
             affordable = max(tuning.MODE_NUMBERS // len(landscape.scale) ** 2, 2)
             searched.append(laplace_mixture(modes[:affordable]).flattened(0.75))
-        if landscape.profiles:
-            searched.append(landscape.profiles)
         count = 1 + len(searched)
         axes = [mode.principal_axes(density) for mode in modes[:1]]
         return cls(Mixture.of(*parts), searched, [], np.full(count, 1 / count), axes)

@@ -9,13 +9,15 @@ from bayeslogic import progress
 from bayeslogic.sampling import tuning
 from bayeslogic.sampling.density import Density, log_density
 from bayeslogic.sampling.marginals import Marginals
+from bayeslogic.sampling.mixture import Mixture
 from bayeslogic.sampling.modes import Mode, leading, lowest_that_matters, merged
 from bayeslogic.sampling.moves import wrapped_step
 from bayeslogic.sampling.optimiser import maximise
 from bayeslogic.sampling.profiles import Profiles
 from bayeslogic.sampling.scans import has_broad_component, scan
 from bayeslogic.sampling.starts import PriorDraws
-from bayeslogic.sampling.symmetry import labellings, swaps_of, with_images
+from bayeslogic.sampling.symmetry import keeps, labellings, swaps_of, with_images
+from bayeslogic.sampling.ties import ridges, saddles
 from bayeslogic.sampling.weights import shares
 
 
@@ -41,6 +43,7 @@ class Landscape:
     swaps: list[np.ndarray]
     has_broad_component: bool = False
     profiles: Profiles | None = None
+    ridges: Mixture | None = None
 
     @property
     def is_unimodal(self) -> bool:
@@ -98,7 +101,9 @@ class Search:
         if not self.found.modes:
             return self.found
         probes = np.vstack([self.found.modes[0].point, self._draws.random(4, self._rng)])
-        self.found = replace(self.found, swaps=swaps_of(self._density, probes))
+        swaps = swaps_of(self._density, probes)
+        exact = [each for each in swaps if keeps(self._density, each, probes, 0)]
+        self.found = replace(self.found, swaps=exact)
         self._add(probes[:0])
         self._ascend(self.found.modes[0])
         if self._maxima.max() > tuning.RUGGED_MAXIMA:
@@ -109,11 +114,15 @@ class Search:
         self._optimise(self._across_the_ends(), self.found.scale / 10)
         ends = self._draws.random(16, self._rng)
         is_broad = has_broad_component(self._density, self.found.modes[0], ends)
-        mode, grids, profiles = *self._best_scan, None
+        mode, grids, profiles, along = *self._best_scan, None, None
+        orders = labellings(exact, self._density.size)
         if 0 < len(grids) < self._density.size:
-            orders = labellings(self.found.swaps, self._density.size)
             profiles = Profiles(self._density, mode, grids, self.found.scale, orders)
-        return replace(self.found, has_broad_component=is_broad, profiles=profiles)
+        modes = leading(self.found.modes)
+        # Where one mode is its own image, the chains spread across its ties by themselves.
+        if swaps and len(modes) > 1 and (ties := saddles(self._density, modes, swaps, orders)):
+            along = ridges(self._density, ties, orders, self._rng)
+        return replace(self.found, has_broad_component=is_broad, profiles=profiles, ridges=along)
 
     @property
     def _highest(self) -> float:

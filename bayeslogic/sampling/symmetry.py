@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayeslogic.sampling.density import Density, log_density
+from bayeslogic.sampling.density import Density
 from bayeslogic.sampling.modes import Mode
 from bayeslogic.sampling.tuning import MOST_MODES
 
@@ -11,23 +11,29 @@ _BASE = 0.31
 
 
 def swaps_of(density: Density, probes: np.ndarray) -> list[np.ndarray]:
-    """Permutations that are their own inverses and keep the density at ``probes``.
+    """Permutations that are their own inverses and keep the likelihood at ``probes``.
 
     Every permutation fixes a point whose coordinates are all equal. So the gradient there has
     equal elements for any two coordinates that can be interchanged.
     """
     base, found = np.full(density.size, _BASE), list[np.ndarray]()
     slopes = density.gradients(base[None])[0, 2:]
-    truth = log_density(density.gradients(probes))
     for i, is_tied in enumerate(np.triu(_are_close(slopes[:, None], slopes), 1)):
         if any(swap[i] > i for swap in found):
             continue
         for j in np.flatnonzero(is_tied)[:3]:
             swap = _completed(density, base, i, int(j))
-            if _are_close(log_density(density.gradients(probes[:, swap])), truth).all():
+            if keeps(density, swap, probes, 1):
                 found.append(swap)
                 break
     return found
+
+
+def keeps(density: Density, swap: np.ndarray, probes: np.ndarray, part: int) -> bool:
+    """Whether a swap keeps the prior (part 0) or the likelihood (part 1)."""
+    return bool(
+        _are_close(*(density.gradients(x)[:, part] for x in (probes, probes[:, swap]))).all()
+    )
 
 
 def _completed(density: Density, base: np.ndarray, i: int, j: int) -> np.ndarray:

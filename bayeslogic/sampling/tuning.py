@@ -31,6 +31,10 @@ PATIENCE = 8
 """So many times that number may instead end lower. The next would then seldom set a record."""
 SAME_FIT_NATS = 2.0
 """Two searches agree if the log densities of their best modes differ by less."""
+TIED_MODES = 18
+"""From which ties are sought. Three components have six labellings, and each may be the spare."""
+RIDGE_ROUNDS = 8
+"""Of moves along the ridges of ties, each followed by a refit with more components."""
 
 # Hamiltonian Monte Carlo.
 ACCEPTANCE = 0.7
