@@ -4,7 +4,7 @@
 a ``Problem``. Seeds below 1000 are for development; reports use fresh ones.
 """
 
-from . import fixed, geometry, mixtures, modes, periods, waveforms
+from . import fixed, geometry, held_out, mixtures, modes, periods, waveforms
 
 
 def _by_name(*functions):
@@ -39,6 +39,9 @@ FAMILIES = _by_name(
     geometry.regression,
     geometry.skewed,
     geometry.sparse_counts,
+    held_out.chirp,
+    held_out.epicentre,
+    held_out.red_noise,
 )
 FIXED = _by_name(
     fixed.aliases,
