@@ -4,6 +4,7 @@ python benchmarks/yardstick.py [NAME ...] [--seeds 0:6] [--verb evidence|infer|b
 
 A name is that of a family or of a fixed problem, or "fixed" for all of those; by default, every
 family runs. A pull is (estimate - truth) / error, where the error includes the truth's own.
+Each core takes one problem at a time, and times are those of the processor.
 """
 
 import argparse
@@ -12,6 +13,8 @@ import inspect
 import json
 import os
 import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +23,9 @@ from families import FAMILIES, FIXED, integrals
 from families.problem import Truth
 
 import bayeslogic as bl
+from bayeslogic import threads
+from bayeslogic.model.blueprint import Blueprint
+from bayeslogic.model.density import Density
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "bayeslogic-yardstick"
 VERBS = {"evidence": "ln Z", "infer": "probability"}
@@ -68,19 +74,19 @@ def attempt(name, seed, verb):
     """Runs one problem and prints its line. A fixed problem's seed is only the sampler's."""
     problem = FAMILIES[name](seed) if name in FAMILIES else FIXED[name]()
     truth = cached_truth(name, seed if name in FAMILIES else 0, problem)
-    shapes = [variable.type.shape for variable in problem.model.free_RVs]
-    start = time.perf_counter()
+    start = time.process_time()
     try:
-        result = getattr(bl, verb)(problem.model, seed=seed)
+        with threads.limited_to(1):
+            result = getattr(bl, verb)(problem.model, seed=seed)
     except bl.BayesLogicError as error:
         result, pulls, said = None, [], f"refused: {error}"
-    seconds = time.perf_counter() - start
+    seconds = time.process_time() - start
     if result is not None and verb == "evidence":
         pulls, said = evidence_pulls(result, truth)
     elif result is not None:
         pulls, said = probability_pulls(result, truth, problem.regions)
     alarm = "" if np.all(np.abs(pulls) <= 5) else "  MISS"
-    unknowns = sum(int(np.prod(shape)) for shape in shapes)
+    unknowns = Density(Blueprint.of(problem.model)).size
     head = f"{name:18} {seed:4} {verb:8} {unknowns:3} unknowns {seconds:6.1f} s"
     print(f"{head}  {said}{alarm}", flush=True)
     return Outcome(seconds, pulls, result is None)
@@ -110,10 +116,12 @@ def main():
     options = parser.parse_args()
     names = [n for each in options.names for n in (FIXED if each == "fixed" else [each])]
     tables = {verb: {} for verb in VERBS if options.verb in (verb, "both")}
-    for name in names or FAMILIES:
-        for seed in options.seeds:
-            for verb, table in tables.items():
-                table.setdefault(name, []).append(attempt(name, seed, verb))
+    jobs = [(n, seed, verb) for seed in options.seeds for n in names or FAMILIES for verb in tables]
+    with ProcessPoolExecutor(threads.cores(), get_context("spawn")) as pool:
+        for (name, _, verb), outcome in zip(
+            jobs, pool.map(attempt, *zip(*jobs, strict=True), chunksize=2), strict=True
+        ):
+            tables[verb].setdefault(name, []).append(outcome)
     for verb, table in tables.items():
         print(f"\nPulls in {VERBS[verb]}, by `{verb}`:\n")
         print(
