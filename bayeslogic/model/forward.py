@@ -21,6 +21,8 @@ from bayeslogic.backend.interpret import Function, interpreted
 from bayeslogic.errors import FunctionError
 from bayeslogic.model.blueprint import Blueprint
 
+_MOST_CALLS = 256
+
 
 class Forward:
     """Ancestral sampling of a blueprint whose root variables are ``inputs``."""
@@ -35,6 +37,11 @@ class Forward:
             n: _Conditional(blueprint, rv, transforms[n], inputs)
             for n, rv in blueprint.free.items()
         }
+        # A compound distribution takes a call for each value of its parents, so those repeat.
+        self._repeated: set[str] = set()
+        for name, step in reversed(self._steps.items()):
+            if name in self._repeated or not step.is_simple:
+                self._repeated.update(step.parents)
 
     def draw(
         self,
@@ -65,7 +72,7 @@ class Forward:
         for name, step in self._steps.items():
             parents = [natural[parent] for parent in step.parents]
             try:
-                drawn, is_drawn = step.draw(n, parents, numbers, rng), True
+                drawn, is_drawn = step.draw(n, parents, numbers, rng, _MOST_CALLS), True
             except FunctionError:
                 raise
             except Exception:
@@ -81,6 +88,8 @@ class Forward:
             if widening != 1 and step.is_real:
                 u = step.widened(u, widening)
                 [drawn] = step.backward(u, *parents, *numbers)
+            if name in self._repeated:
+                u, drawn = (each[np.arange(n) % _MOST_CALLS] for each in (u, drawn))
             natural[name] = drawn if step.is_real else np.round(drawn).astype(step.dtype)
             free.append(u.reshape(n, -1))
         return natural, free, faithful
@@ -145,7 +154,7 @@ class _Conditional:
         above = set(ancestors([rv]))
         self.parents = [name for name, value in values.items() if value in above]
         self._parents = [values[name] for name in self.parents]
-        self._is_simple = (
+        self.is_simple = (
             not any(
                 each.owner and any(isinstance(i.type, RandomType) for i in each.owner.inputs)
                 for each in ancestors(rv.owner.inputs)
@@ -160,8 +169,10 @@ class _Conditional:
         parents: Sequence[np.ndarray],
         numbers: Sequence[np.ndarray],
         rng: np.random.Generator,
+        period: int | None = None,
     ) -> np.ndarray:
-        if self._is_simple:
+        """``period`` is that with which the rows of ``parents`` repeat, if they do."""
+        if self.is_simple:
             rows = np.zeros(n if parents else 1)
             shape, *parameters = self._parameters(rows, *parents, *numbers)
             op, size = (
@@ -169,12 +180,13 @@ class _Conditional:
                 (n, *shape[0, : self._rv.ndim - self._rv.owner.op.ndim_supp]),
             )
             drawn = np.asarray(op.rng_fn(rng, *parameters, size), self.dtype)
-        elif self._parents:
-            (function, generators), each = self._sampler, zip(*parents, strict=True)
-            drawn = np.stack([function(1, *r, *numbers, *rng.spawn(generators))[0] for r in each])
         else:
-            function, generators = self._sampler
-            [drawn] = function(n, *numbers, *rng.spawn(generators))
+            (function, generators), count = self._sampler, min(period or n, n) if parents else 1
+            groups = [
+                function(-(-n // count), *(p[i] for p in parents), *numbers, *rng.spawn(generators))
+                for i in range(count)
+            ]
+            drawn = np.concatenate(np.stack([each for [each] in groups], axis=1))[:n]
         steps = getattr(self._transform, "transform_list", [self._transform])
         if ordered := next((each for each in steps if isinstance(each, Ordered)), None):
             return np.sort(drawn)[..., :: 1 if ordered.ascending else -1]
@@ -189,7 +201,7 @@ class _Conditional:
     @cached_property
     def _sampler(self) -> tuple[Function, int]:
         n, parents = pt.lscalar(), self._parents
-        drawn = self._rv if parents else change_dist_size(self._rv, n, expand=True)
+        drawn = change_dist_size(self._rv, n, expand=True)
         generators = generators_among(ancestors([drawn]))
         return interpreted([n, *parents, *self._inputs, *generators], [drawn]), len(generators)
 
