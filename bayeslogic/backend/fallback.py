@@ -100,7 +100,7 @@ class Fallback:
         def stub(*arguments: Any) -> None:
             raise NotImplementedError
 
-        # A hit in the disk cache skips the differentiation and the rewrites as well as the compiler.
+        # A hit in the disk cache skips the differentiation and the rewrites too.
         implementation = cache(lambda: self._implementation(gradient))
         options = {"fastmath": _FAST_MATH if pytensor.config.numba__fastmath else False}
         numba.extending.overload(stub, options, strict=False)(lambda *arguments: implementation())

@@ -1,6 +1,7 @@
 """The parts of a graph that depend on no unknown, which are computed once, outside its kernel."""
 
 from collections.abc import Mapping, Sequence
+from math import prod
 
 import numpy as np
 from pytensor.graph import Constant, Variable
@@ -49,7 +50,7 @@ class Fixed:
 
 def _is_short(variable: Variable) -> bool:
     shape = getattr(variable.type, "shape", ())
-    return None not in shape and np.prod(shape) <= _LONGEST_SHAPE
+    return None not in shape and prod(shape) <= _LONGEST_SHAPE
 
 
 def _is_data(variable: Variable) -> bool:

@@ -136,9 +136,9 @@ class Search:
             modes = self.found.modes
             masses = shares(np.array([mode.log_mass for mode in modes]))
             # A new mode explains more of the draws, and others then stand out.
-            is_complete, known = np.sum(masses > 0.01) <= known, np.sum(masses > 0.01)
+            before, known = known, int(np.sum(masses > 0.01))
             unseen = masses @ [mode.hits == 1 for mode in modes]
-            if len(modes) == 1 or (is_complete and unseen <= tuning.UNSEEN_SHARE):
+            if len(modes) == 1 or (known <= before and unseen <= tuning.UNSEEN_SHARE):
                 return
             starts = self._draws.starts(max(batch, count // 2), modes, self._rng)
             self._optimise(self._approach(starts), self.found.scale)

@@ -19,7 +19,7 @@ from bayeslogic.sampling.optimiser import maximise
 def saddles(
     density: Density, modes: list[Mode], swaps: list[np.ndarray], orders: np.ndarray
 ) -> list[Mode]:
-    """Those that may matter, on ridges that differ by more than one of the labellings ``orders``."""
+    """Those that may matter, on ridges that are not one another's images under ``orders``."""
     starts, own, found = [], np.arange(density.size), list[Mode]()
     for mode, swap in product(modes[: tuning.TIED_MODES], swaps[:4]):
         for source in (np.minimum(swap, own), np.maximum(swap, own)):

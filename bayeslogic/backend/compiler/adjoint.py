@@ -16,7 +16,9 @@ from bayeslogic.backend.compiler.expressions import (
     TRUE,
     Buffer,
     Expression,
+    Item,
     Nest,
+    Operand,
     Write,
     constant,
     load,
@@ -45,7 +47,7 @@ def gradient(total: Expression, unknowns: Buffer) -> Buffer:
     """The derivatives of a scalar in each element of ``unknowns``."""
     sweep = _Sweep()
     sweep.pending[total].append(_UNIT)
-    for item in reversed(list(postorder([total] * total.is_active, _active_sources))):
+    for item in reversed(list(postorder(list[Item]([total] * total.is_active), _active_sources))):
         if isinstance(item, Buffer):
             sweep.through_buffer(item)
         elif not item.axes and item in sweep.pending:
@@ -53,10 +55,10 @@ def gradient(total: Expression, unknowns: Buffer) -> Buffer:
     return sweep.of(unknowns)
 
 
-def _active_sources(item: Expression | Buffer) -> list[Expression | Buffer]:
+def _active_sources(item: Item) -> list[Item]:
     if isinstance(item, Buffer):
-        inputs = item.call.inputs if item.call else ()
-        return [x for x in (*inputs, *(each.value for each in item.writes)) if x.is_active]
+        sources: list[Item] = [*(item.call.inputs if item.call else ())]
+        return [x for x in sources + [each.value for each in item.writes] if x.is_active]
     return [item.detail] if item.op == "load" else [x for x in item.args if x.is_active]
 
 
@@ -82,6 +84,7 @@ def _passed(
             is_void = is_term and other.op == "constant" and not isfinite(other.detail)
             yield taken, adjoint if is_void else Adjoint(value, mask & holds)
         return
+    slopes: list[Operand]
     match item.op:
         case "add":
             slopes = [1.0, 1.0]

@@ -130,6 +130,8 @@ class Buffer:
     """Of data, in the kernel's table."""
 
 
+type Item = Expression | Buffer
+
 _made: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
 
 

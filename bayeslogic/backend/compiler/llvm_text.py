@@ -110,7 +110,7 @@ def kernel_text(table: Table, unknowns: Buffer, results: list[Buffer], lanes: in
 
 
 def _laid_out(buffers: list[Buffer], table: Table) -> tuple[dict[Buffer, Expression], Expression]:
-    """Offsets in the scratch memory, and its size. The first cell takes the writes of idle lanes."""
+    """Offsets in the scratch memory, and its size. The first cell takes idle lanes' writes."""
     sizes = {each: arrays.size(map(table.canonical, each.shape)) for each in buffers}
     offsets, end = {}, constant(PADDING, INTEGER)
     # Scalars and fixed sizes first, so that their offsets are constants.
@@ -176,9 +176,9 @@ class _Loops:
         for lanes, buffer, block, position in self._after:
             total = self._across_lanes(buffer, lanes)
             self._update(buffer, scope.pointer(depth - 1, block, scope.name(position)), total)
-        before += self._looped(depth, *ends[-1], inner) + scope.lines[depth - 1]
+        before += self._looped(depth, ends[-1], inner) + scope.lines[depth - 1]
         for outer in range(depth - 1, 0, -1):
-            scope.lines[outer - 1] += self._looped(outer, *ends[outer - 1], before)
+            scope.lines[outer - 1] += self._looped(outer, ends[outer - 1], before)
             before = scope.lines[outer - 1]
 
     def _merged(self) -> list[tuple[Buffer, Write]]:
@@ -263,8 +263,8 @@ class _Loops:
         name = f"llvm.vector.reduce.{name}"
         return scope.intrinsic(self._depth - 1, name, kind, vector, *start, f"{vector} {lanes}")
 
-    def _looped(self, depth: int, start: str, stop: str, body: list[str]) -> list[str]:
-        label, is_innermost = self._labels[depth - 1], depth == self._depth
+    def _looped(self, depth: int, ends: list[str], body: list[str]) -> list[str]:
+        label, is_innermost, (start, stop) = self._labels[depth - 1], depth == self._depth, ends
         return [
             f"  br label %{label}.entry\n{label}.entry:\n  br label %{label}.head\n{label}.head:",
             f"  %{label}.index = phi i64 [{start}, %{label}.entry], [%{label}.on, %{label}.next]",

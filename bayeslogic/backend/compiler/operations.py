@@ -256,7 +256,7 @@ def _reshaped(op: Reshape, node: Apply, translation: Translation, x: Array, new:
 @rule.register(RandomVariable)
 def _random(op: Op, apply: Apply, translation: Translation, *inputs: Any) -> list[Any]:
     # Densities mention the distributions that they are made of, but only for their shapes.
-    (_, size, *parameters), lengths, batches = inputs, {}, []
+    (_, size, *parameters), lengths, batches = inputs, dict[str, Expression](), []
     for each, core in zip(parameters, op.inputs_sig, strict=True):
         batches.append(Array(each.shape[: len(each.shape) - len(core)], ZERO))
         lengths.update(zip(core[::-1], each.shape[::-1], strict=False))

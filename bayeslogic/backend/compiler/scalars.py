@@ -142,7 +142,7 @@ _TESTS: dict[type, Rule] = {
 
 def applied(op: ps.ScalarOp, args: Sequence[Expression], dtype: str) -> Expression:
     """One operation's result, which has that type."""
-    kind, which = kind_of(dtype), type(op)
+    kind, which = kind_of(dtype), op.__class__
     if which is ps.Second:
         return args[1]
     if which is ps.Switch:
@@ -176,7 +176,7 @@ def library_function(which: type, count: int) -> fn.Function:
 @cache
 def _derivatives(which: type, count: int) -> tuple[list[Variable], Variable, list[Variable]]:
     *inputs, seed = (ps.float64() for _ in range(count + 1))
-    op = next(each for each in vars(ps).values() if type(each) is which)
+    op: ps.ScalarOp = next(each for each in vars(ps).values() if type(each) is which)
     try:
         return [*inputs, seed], (output := op(*inputs)), op.pullback(inputs, [output], [seed])
     except (NotImplementedError, MethodNotDefined):

@@ -11,6 +11,7 @@ from bayeslogic.backend.compiler.expressions import (
     Buffer,
     Expression,
     Index,
+    Item,
     Nest,
     Write,
     load,
@@ -44,7 +45,7 @@ def _parts(write: Write) -> Index:
     return (*write.nest.window, *write.place, write.value)
 
 
-def _sources(item: Expression | Buffer) -> Sequence[Expression | Buffer]:
+def _sources(item: Item) -> Sequence[Item]:
     if isinstance(item, Buffer):
         inputs = item.call.inputs if item.call else ()
         return [*inputs, *(part for write in item.writes for part in _parts(write))]
@@ -55,9 +56,9 @@ def scheduled(
     results: list[Buffer], canonical: Canonical
 ) -> tuple[list[Loop | Buffer], list[Buffer]]:
     """Loops, and buffers that a routine fills; and all the buffers that those use."""
-    items = list(postorder(results, _sources))
+    items = list(postorder(list[Item](results), _sources))
     bits = {each: 1 << i for i, each in enumerate(x for x in items if isinstance(x, Buffer))}
-    needs: dict[Expression | Buffer, int] = dict(bits.items())
+    needs: dict[Item, int] = dict(bits.items())
     for item in items:
         if isinstance(item, Expression):
             needs[item] = _union(needs, _sources(item))
@@ -81,7 +82,7 @@ def scheduled(
     return steps, [*bits, *_recall([each for each in steps if isinstance(each, Loop)], canonical)]
 
 
-def _union(needs: dict[Expression | Buffer, int], items: Sequence[Expression | Buffer]) -> int:
+def _union(needs: dict[Item, int], items: Sequence[Item]) -> int:
     total = 0
     for each in items:
         total |= needs[each]
