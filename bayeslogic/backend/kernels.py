@@ -1,5 +1,6 @@
 """A log density as machine code: by our own compiler if it can, and else by PyTensor's."""
 
+import hashlib
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -59,10 +60,11 @@ class Direct:
         return kernel_text(table, unknowns, results, lanes)
 
     def kernel(self, gradient: bool) -> machine_code.MachineCode:
-        if (text := self.text(gradient, machine_code.lanes())) not in _code:
+        text = self.text(gradient, machine_code.lanes())
+        if (key := hashlib.sha256(text.encode()).hexdigest()) not in _code:
             _announce()
-            _code[text] = machine_code.MachineCode(text)
-        return _code[text]
+            _code[key] = machine_code.MachineCode(text)
+        return _code[key]
 
 
 type Route = Direct | Fallback

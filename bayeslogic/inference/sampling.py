@@ -29,6 +29,7 @@ from bayeslogic.sampling.tuning import (
     NUTS_CHAINS,
     PRIOR_DRAWS,
 )
+from bayeslogic.sampling.warp import Warp
 
 _FINEST = 1e-5
 _MOST_REFINEMENTS = 6
@@ -136,7 +137,7 @@ def _by_nuts(
         try:
             chains = nuts.converge(
                 target.density,
-                nuts.Settings(mode.point, mode.root),
+                nuts.Settings(mode.point, mode.root, Warp.at(target.density, mode, rng)),
                 rng,
                 effective=effective,
                 has_boundary=landscape.has_boundary,

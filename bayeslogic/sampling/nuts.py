@@ -19,6 +19,7 @@ from bayeslogic.sampling.density import Density, Kernel
 from bayeslogic.sampling.diagnostics import chain_checks, diverge, fault_of
 from bayeslogic.sampling.mixture import Mixture
 from bayeslogic.sampling.tuning import MOST_R_HAT, NUTS_ACCEPTANCES, NUTS_CHAINS
+from bayeslogic.sampling.warp import Warp
 from bayeslogic.threads import cores
 
 _MOST_DRAWN_NUMBERS = 100_000_000
@@ -29,18 +30,19 @@ _DOUBLES = types.CPointer(types.float64)
 
 @dataclass(frozen=True)
 class Settings:
-    """Where the chains start and how they step: ``x = centre + root @ z``.
+    """Where the chains start and how they step: a point is the warp of ``centre + root @ z``.
 
     A one-dimensional ``root`` is a diagonal.
     """
 
     centre: np.ndarray
     root: np.ndarray
+    warp: Warp
     warmup: int = 150
     acceptance: float = NUTS_ACCEPTANCES[0]
     draws_per_effective: float = 2.0
 
-    def points(self, z: np.ndarray) -> np.ndarray:
+    def unwarped(self, z: np.ndarray) -> np.ndarray:
         return self.centre + (z @ self.root.T if self.root.ndim == 2 else z * self.root)
 
 
@@ -49,6 +51,7 @@ class Chains:
     """Points of shape (chain, draw, coordinate), with nutpie's statistics and our checks."""
 
     points: np.ndarray
+    unwarped: np.ndarray
     stats: dict[str, np.ndarray]
     settings: Settings
     at_boundary: int
@@ -109,7 +112,7 @@ def converge(
 
 
 def _retuned(chains: Chains, effective: float) -> Settings:
-    old, points = chains.settings, chains.flat
+    old, points = chains.settings, np.vstack(chains.unwarped)
     root = old.root
     if root.ndim == 2:
         thinned = points[:: max(1, int(len(points) / max(2 * effective, 200)))]
@@ -125,8 +128,8 @@ def _retuned(chains: Chains, effective: float) -> Settings:
 @interrupts.held
 def sample(gradients: Kernel, settings: Settings, draws: int, rng: np.random.Generator) -> Chains:
     """One run of all the chains, unchecked."""
-    d = len(settings.centre)
-    arrays = [np.require(each, float, "C") for each in (settings.centre, settings.root.T)]
+    d, frame = len(settings.centre), [settings.centre, *settings.warp]
+    arrays = [np.require(each, float, "C") for each in (frame, settings.root.T)]
     addresses = [gradients.address, gradients.table, *(each.ctypes.data for each in arrays)]
 
     def report(share: float) -> None:
@@ -152,7 +155,9 @@ def sample(gradients: Kernel, settings: Settings, draws: int, rng: np.random.Gen
     except nutpie_internals.Breakdown as error:
         raise ConvergenceError(str(error)) from None
     at_boundary = sum(f"code: {_AT_BOUNDARY}" in each for each in messages)
-    return Chains(settings.points(z), stats, settings, at_boundary)
+    points, slopes = settings.warp.applied(unwarped := settings.unwarped(z))
+    stats["logp"] = stats["logp"] - np.log(slopes).sum(axis=2)
+    return Chains(points, unwarped, stats, settings, at_boundary)
 
 
 def _start(d: int, seed: int) -> np.ndarray:
@@ -173,19 +178,29 @@ def _callbacks() -> tuple[Any, Any]:
 
 def _logp(size: int, z: Any, slope: Any, logp: Any, user_data: Any) -> int:
     d = np.int64(size)
-    address, table, centre_at, root_at, rank = numba.carray(user_data, 5, np.int64)
-    centre = numba.carray(pointer(centre_at), d, np.float64)
+    address, table, frame_at, root_at, rank = numba.carray(user_data, 5, np.int64)
+    frame = numba.carray(pointer(frame_at), (4, d), np.float64)
+    centre, origin, reach, strength = frame[0], frame[1], frame[2], frame[3]
     axes = numba.carray(pointer(root_at), d * d if rank == 2 else d, np.float64)
-    x, out = np.empty(d), np.empty(d + 2)
+    x, stretch, own, out = np.empty(d), np.empty(d), np.empty(d), np.empty(d + 2)
     for i in range(d):
         x[i] = centre[i] if rank == 2 else centre[i] + axes[i] * z[i]
     for j in range(d if rank == 2 else 0):
         axis = axes[j * d :]
         for i in range(d):
             x[i] += axis[i] * z[j]
+    for i in range(d):
+        offset = (x[i] - origin[i]) / reach[i]
+        length = np.sqrt(1 + offset * offset)
+        x[i] -= strength[i] * reach[i] * (length - 1)
+        stretch[i] = 1 - strength[i] * offset / length
+        own[i] = -strength[i] / (reach[i] * length * length * length * stretch[i])
     logp[0] = run(address, table, x, out)
     if logp[0] == -np.inf:
         return _AT_BOUNDARY
+    for i in range(d):
+        logp[0] += np.log(stretch[i])
+        out[2 + i] = out[2 + i] * stretch[i] + own[i]
     for j in range(d):
         slope[j] = dot(axes[j * d : (j + 1) * d], out[2:]) if rank == 2 else axes[j] * out[2 + j]
         if not np.isfinite(slope[j]):

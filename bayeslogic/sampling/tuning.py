@@ -80,3 +80,5 @@ NUTS_ATTEMPTS = 7
 """Where it is the only sampler. Each run shapes the next."""
 COORDINATES_FOR_A_RETRY = 40
 """With fewer, the global sampler finishes from a failed run's draws sooner than NUTS would."""
+WARP_REACH, STRONGEST_WARP = 4.0, 0.8
+"""In standard deviations; and so that a warp's slope stays between 0.2 and 1.8."""

@@ -280,6 +280,17 @@ def test_every_stock_shape_takes_the_direct_path(shape, peaks):
     assert "@kernel" in direct_of(model).text(gradient=True, lanes=4)
 
 
+def test_correlated_errors_and_missing_counts_take_the_direct_path():
+    covariance, y = np.eye(3) + 0.5, np.ma.array([1, 2, 3, 4], mask=[0, 1, 0, 0])
+    with pm.Model() as model, pytest.warns(pm.exceptions.ImputationWarning):
+        x = pm.Normal("x", shape=3)
+        pm.MvNormal("v", x, covariance, observed=[1.0, 2.0, 4.0])
+        pm.Normal("y", x[0] * np.arange(4), observed=y * 1.0)
+    assert direct_of(model).text(gradient=True, lanes=4)
+    [row] = Density(Blueprint.of(model)).gradients(np.zeros((1, 4)))
+    assert row[2:5] == pytest.approx(np.linalg.solve(covariance, [1, 2, 4]) + np.array([18, 0, 0]))
+
+
 def smeared():
     with pm.Model() as model:
         line = shapes.CrystalBall(pm.Normal("mean", 5), 0.3, 1, pm.HalfNormal("n"))

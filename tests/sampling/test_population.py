@@ -116,3 +116,34 @@ def test_a_copula_draws_from_its_own_density():
     weights = np.exp(truth + stats.gamma.logpdf(x[:, 1], 2, scale=1e-9) - copula.log_density(x))
     assert weights.mean() == pytest.approx(1, abs=4.5 * weights.std() / np.sqrt(len(x)))
     assert weights.std() < 1
+
+
+def test_a_spare_component_that_shares_a_strong_ones_place():
+    """Two lines, each with a position and a height, where the data hold one, and a hint of more."""
+    x = np.linspace(-9, 9, 100)
+    y = 6 * np.exp(-(x**2) / 0.08) + 0.25 * np.exp(-((x - 2) ** 2) / 0.08)
+    y += np.random.default_rng(0).normal(0, 0.1, len(x))
+
+    def likelihood(at):
+        offsets, heights = x - at[:, :2, None], at[:, 2:, None]
+        lines = np.exp(-(offsets**2) / 0.08)
+        misses = (y - np.sum(heights * lines, axis=1))[:, None] / 0.01
+        slopes = np.hstack([heights * lines * offsets / 0.04, lines])
+        return -0.005 * np.sum(misses**2, axis=(1, 2)), np.sum(misses * slopes, axis=2)
+
+    with np.errstate(all="ignore"):
+        found = Search(NumPyDensity(likelihood, 4), np.random.default_rng(0), 1024).completed()
+    drawn = found.ridges.draw(2000, np.random.default_rng(0))
+    is_shared = np.all(abs(drawn[:, :2]) < 0.1, axis=1) & (abs(drawn[:, 2:].sum(axis=1) - 6) < 0.5)
+    assert np.mean(is_shared) > 0.3
+    assert np.std(drawn[is_shared, 2]) > 1.5
+
+
+def test_a_copula_along_principal_axes_follows_a_rotated_skew():
+    rng = np.random.default_rng(0)
+    axes = stats.ortho_group.rvs(6, random_state=rng)
+    copula = Copula.around(rng.gumbel(size=(4000, 6)) @ axes.T, axes=axes)
+    x = copula.draw(20_000, rng)
+    weights = np.exp(stats.gumbel_r.logpdf(x @ axes).sum(axis=1) - copula.log_density(x))
+    assert weights.mean() == pytest.approx(1, abs=4.5 * weights.std() / np.sqrt(len(x)))
+    assert weights.std() < 0.7

@@ -57,3 +57,12 @@ def test_blocks_that_can_be_interchanged(tilt, count):
     orders = labellings(swaps_of(density, density.draw_prior(4, np.random.default_rng(0))), 7)
     assert len(orders) == count
     assert np.all(orders[:, 3:6] == orders[:, :3] + 3)
+
+
+def test_the_one_draw_that_no_known_mode_explains_is_a_start():
+    rng = np.random.default_rng(0)
+    centres = rng.normal(0, 2, (3, 24))
+    density = gaussians([1, 1, 1], centres, [0.2, 0.2, 0.04])[0]
+    plain = density.draw_prior
+    density.draw_prior = lambda n, rng: np.vstack([plain(n - 1, rng), centres[2] + 0.35])
+    assert len(searched(density).modes) == 3

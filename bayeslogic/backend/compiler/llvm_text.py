@@ -96,7 +96,6 @@ def kernel_text(table: Table, unknowns: Buffer, results: list[Buffer], lanes: in
     for buffer in results:
         _copy(top, top.pointer(0, "%out", str(width)), _start(top, buffer), buffer)
         width += buffer.shape[0].number
-    assert symbols.exists(symbols.ALLOCATE, 0) and symbols.exists(symbols.FREE, 0)
     return _KERNEL.format(
         allocate=symbols.ALLOCATE,
         free=symbols.FREE,

@@ -7,7 +7,6 @@ from math import inf, log
 
 import numpy as np
 import pytensor.scalar as ps
-from pytensor.gradient import NullType
 from pytensor.graph import Constant, Variable
 from pytensor.graph.traversal import toposort
 from pytensor.graph.utils import MethodNotDefined
@@ -142,7 +141,7 @@ _TESTS: dict[type, Rule] = {
 
 def applied(op: ps.ScalarOp, args: Sequence[Expression], dtype: str) -> Expression:
     """One operation's result, which has that type."""
-    kind, which = kind_of(dtype), op.__class__
+    kind, which = kind_of(dtype), type(op)
     if which is ps.Second:
         return args[1]
     if which is ps.Switch:
@@ -154,18 +153,18 @@ def applied(op: ps.ScalarOp, args: Sequence[Expression], dtype: str) -> Expressi
         return cast(_BITWISE[which](*(convert(each, kind) for each in args)), dtype)
     if which not in (ps.Cast, ps.Identity):
         args = [convert(each, REAL if kind == REAL else INTEGER) for each in args]
-    return cast((_RULES.get(which) or library_function(which, len(args)))(*args), dtype)
+    return cast((_RULES.get(which) or library_function(op, len(args)))(*args), dtype)
 
 
 @cache
-def library_function(which: type, count: int) -> fn.Function:
+def library_function(op: ps.ScalarOp, count: int) -> fn.Function:
     """Any other that the C library or SciPy has, with PyTensor's derivative."""
-    name = (getattr(which, "nfunc_spec", None) or [""])[0].replace("arc", "a")
-    if not which.__module__.startswith("pytensor.") or not symbols.exists(name, count):
-        raise Unsupported(which.__name__)
+    name = (getattr(op, "nfunc_spec", None) or [""])[0].replace("arc", "a")
+    if not op.__module__.startswith("pytensor.") or not symbols.exists(name, count):
+        raise Unsupported(str(op))
 
     def slopes(result: Expression, *args: Expression) -> list[Expression]:
-        inputs, output, derivatives = _derivatives(which, count)
+        inputs, output, derivatives = _derivatives(op, count)
         known = dict(zip([*inputs, output], [*args, constant(1), result], strict=True))
         pairs = zip(args, derivatives, strict=True)
         return [_evaluated(each, known) if arg.is_active else constant(0) for arg, each in pairs]
@@ -174,9 +173,8 @@ def library_function(which: type, count: int) -> fn.Function:
 
 
 @cache
-def _derivatives(which: type, count: int) -> tuple[list[Variable], Variable, list[Variable]]:
+def _derivatives(op: ps.ScalarOp, count: int) -> tuple[list[Variable], Variable, list[Variable]]:
     *inputs, seed = (ps.float64() for _ in range(count + 1))
-    op: ps.ScalarOp = next(each for each in vars(ps).values() if type(each) is which)
     try:
         return [*inputs, seed], (output := op(*inputs)), op.pullback(inputs, [output], [seed])
     except (NotImplementedError, MethodNotDefined):
@@ -187,7 +185,7 @@ def _evaluated(graph: Variable, known: dict[Variable, Expression]) -> Expression
     def value(x: Variable) -> Expression:
         return constant(x.data, kind_of(x.type.dtype)) if isinstance(x, Constant) else known[x]
 
-    if isinstance(graph.type, NullType):
+    if not isinstance(graph.type, ps.ScalarType):
         raise Unsupported("a derivative")
     for node in toposort([graph], blockers=known):
         if not isinstance(node.op, ps.ScalarOp) or len(node.outputs) > 1:

@@ -14,6 +14,10 @@ _IN_C = {
     *(a + f + h for a in ("", "a") for f in ("sin", "cos", "tan") for h in ("", "h")),
 }
 
+# Python's raw allocator needs no lock, and is the same on every system.
+for _name in (ALLOCATE, FREE):
+    binding.add_symbol(_name, ctypes.cast(ctypes.pythonapi[_name], ctypes.c_void_p).value)
+
 
 def is_scipys(name: str) -> bool:
     """Those take one more argument: a flag of Cython's."""
@@ -23,12 +27,8 @@ def is_scipys(name: str) -> bool:
 @cache
 def exists(name: str, count: int) -> bool:
     """Whether there is such a function of so many doubles. LLVM can then find it by that name."""
-    if name in (ALLOCATE, FREE):
-        address = ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value
-    elif is_scipys(name):
-        address = special_function(name.removeprefix(_SCIPY), count)
-    else:
+    if not is_scipys(name):
         return name in _IN_C
-    if address:
+    if address := special_function(name.removeprefix(_SCIPY), count):
         binding.add_symbol(name, address)
     return bool(address)
