@@ -5,7 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from bayeslogic.data import Counts, Events
+from bayeslogic.data import Counts, Events, Measurements
 from bayeslogic.errors import ConvergenceError
 from bayeslogic.model.blueprint import Blueprint
 from bayeslogic.model.density import Density
@@ -17,12 +17,14 @@ from bayeslogic.spectrum.compression import (
     InputValues,
     PointCompression,
 )
+from bayeslogic.spectrum.dyadic import DyadicCompression
 from bayeslogic.spectrum.graphs import PEAKS
-from bayeslogic.spectrum.likelihood import BinInputs, CellInputs, EventInputs
+from bayeslogic.spectrum.likelihood import BinInputs, CellInputs, EventInputs, PointInputs
+from bayeslogic.spectrum.measurement_compression import FEWEST_POINTS, MeasurementCompression
 from bayeslogic.spectrum.rounding import cells_of
 from bayeslogic.spectrum.spectrum import spectra_of
 
-type Compressions = Mapping[str, Compression | BinCompression]
+type Compressions = Mapping[str, Compression | DyadicCompression]
 
 TOLERANCE = 1e-3
 """The largest error, in nats, that compression may make in the log likelihood of a draw."""
@@ -35,7 +37,7 @@ _PROBED_NUMBERS = 100_000
 
 def compressions_of(blueprint: Blueprint) -> Compressions:
     """One for each spectrum that is long enough to gain by it."""
-    found: dict[str, Compression | BinCompression] = {}
+    found: dict[str, Compression | DyadicCompression] = {}
     for name, spectrum in spectra_of(blueprint).items():
         match spectrum.data, spectrum.inputs:
             case Events() as data, EventInputs() as inputs:
@@ -46,6 +48,8 @@ def compressions_of(blueprint: Blueprint) -> Compressions:
                     found[name] = CellCompression(data, cells, inputs, spectrum.intensity.breaks)
             case Counts() as data, BinInputs() as inputs if len(data) > FEWEST_BINS:
                 found[name] = BinCompression(data, inputs)
+            case Measurements() as data, PointInputs() as inputs if len(data) > FEWEST_POINTS:
+                found[name] = MeasurementCompression(data, inputs)
     return found
 
 

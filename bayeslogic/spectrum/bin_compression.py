@@ -5,7 +5,7 @@ be interpolated from a few bins. The panel's counts then become weights on those
 them are merged and keep no weight: they still add up to the total that is expected.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -14,32 +14,25 @@ from scipy.special import xlogy
 
 from bayeslogic.data import Counts
 from bayeslogic.spectrum.compression import InputValues
+from bayeslogic.spectrum.dyadic import LEAST_SIGMAS, ORDER, DyadicCompression, frontier
 from bayeslogic.spectrum.likelihood import BinInputs
 from bayeslogic.spectrum.narrow_candidates import narrow_candidates
 
 FEWEST_BINS = 400
 """Fewer bins cost little more than their rule would."""
-_ORDER = 8
-_SHORTEST_PANEL = 32
-_FIRST_PANELS = 4
 _SHORT = 1000
 _MOST_COUNTS = 2e10
 """In all compressed panels. Their terms are large and cancel, and more would cost 1e-4 nats."""
-_LEAST_SIGMAS = 3.5
 _AROUND_A_CANDIDATE = np.sinh(np.linspace(-3, 3, 25))
 """Edges, in widths from its centre."""
 
 
-class BinCompression:
-    """What ``Compression`` is to events. The reference is the bins themselves."""
-
+class BinCompression(DyadicCompression):
     def __init__(self, data: Counts, inputs: BinInputs) -> None:
+        super().__init__(np.append(data.lower, data.upper[-1]))
         self.inputs, self._data, self.is_short = inputs, data, len(data) <= _SHORT
-        self._counts, self._edges = data.counts * 1.0, np.append(data.lower, data.upper[-1])
-        levels = max(int(np.log2(len(data) / _FIRST_PANELS / _SHORTEST_PANEL)), 0)
-        sizes = [_SHORTEST_PANEL << level for level in range(levels, -1, -1)]
-        # By the length of the panels, longest first: the weight of each bin, and which to split.
-        self._weights = {size: _weights(self._counts, size) for size in sizes}
+        self._counts = data.counts * 1.0
+        self._weights = {size: _weights(self._counts, size) for size in self._split}
         self._split = {
             size: (each < 0).any(axis=1) | (each.mean(axis=1) > _MOST_COUNTS / len(data))
             for size, each in self._weights.items()
@@ -47,7 +40,7 @@ class BinCompression:
 
     def histogram(self, fewest_bins: int) -> InputValues:
         """Merged bins, which are finer around each narrow candidate."""
-        candidates = [each for each in narrow_candidates(self._data) if each.sigmas > _LEAST_SIGMAS]
+        candidates = [each for each in narrow_candidates(self._data) if each.sigmas > LEAST_SIGMAS]
         fine = [
             np.searchsorted(self._edges, b.position + b.width * _AROUND_A_CANDIDATE)
             for b in candidates
@@ -59,7 +52,7 @@ class BinCompression:
 
     def working(self) -> InputValues:
         weights, is_plain = self._counts.copy(), np.ones(len(self._counts), bool)
-        for size, used in self._frontier():
+        for size, used in frontier(self._split):
             bins = np.flatnonzero(used.repeat(size))
             weights[bins], is_plain[bins] = self._weights[size][used].ravel(), False
         is_kept = is_plain | (weights > 0)
@@ -71,44 +64,13 @@ class BinCompression:
             self.inputs.constant: self.inputs.constant.get_value() + gained,
         }
 
-    def reference(self) -> InputValues:
-        return {}
-
-    def _frontier(self) -> Iterator[tuple[int, np.ndarray]]:
-        """Which panels of each length are in use. Bins that none covers stand for themselves."""
-        is_covered = np.zeros(0, bool)
-        for size, split in self._split.items():
-            is_covered = np.pad(is_covered.repeat(2), (0, len(split) - 2 * len(is_covered)))
-            yield size, ~is_covered & ~split
-            is_covered = is_covered | ~split
-
-    def refine(self, logs_with: Callable[[InputValues, int], np.ndarray], tolerance: float) -> bool:
+    def _errors(self, logs_with: Callable[[InputValues, int], np.ndarray]) -> dict[int, np.ndarray]:
         logs = np.nan_to_num(logs_with({}, len(self._counts)), nan=-1e3, neginf=-1e3)
-        errors, before = {}, dict(self._split)
+        errors = {}
         for size, weights in self._weights.items():
             terms = logs[:, : weights.size] * (self._counts[: weights.size] - weights.ravel())
             errors[size] = abs(terms.reshape(len(logs), -1, size).sum(axis=2))
-        for share in 0.3 ** np.arange(1, 20):
-            for size, each in errors.items():
-                self._split[size] = before[size] | (each.max(axis=0) > share * tolerance)
-            total = sum(errors[size][:, used].sum(axis=1) for size, used in self._frontier())
-            if np.max(total) <= tolerance:
-                break
-        return any((self._split[size] != each).any() for size, each in before.items())
-
-    def resolve(self, lower: np.ndarray, upper: np.ndarray, longest: np.ndarray) -> bool:
-        changed = False
-        for size, split in self._split.items():
-            ends = self._edges[::size][: len(split) + 1, None]
-            is_near = (ends[:-1] < upper) & (ends[1:] > lower)
-            is_coarse = (is_near & (ends[1:] - ends[:-1] > longest)).any(axis=1)
-            changed |= bool((is_coarse & ~split).any())
-            split |= is_coarse
-        return changed
-
-    def refine_everywhere(self) -> None:
-        for size, used in list(self._frontier()):
-            self._split[size] |= used
+        return errors
 
 
 def _weights(counts: np.ndarray, size: int) -> np.ndarray:
@@ -123,6 +85,6 @@ def _weights(counts: np.ndarray, size: int) -> np.ndarray:
 @cache
 def _interpolation(size: int) -> tuple[np.ndarray, np.ndarray]:
     """The bins nearest Gauss's points, and their Lagrange polynomials at every bin."""
-    chosen = ((legendre.leggauss(_ORDER)[0] + 1) / 2 * size).astype(int)
-    everywhere = legendre.legvander(np.linspace(-1, 1, size), _ORDER - 1)
+    chosen = ((legendre.leggauss(ORDER)[0] + 1) / 2 * size).astype(int)
+    everywhere = legendre.legvander(np.linspace(-1, 1, size), ORDER - 1)
     return chosen, everywhere @ np.linalg.inv(everywhere[chosen])

@@ -69,7 +69,8 @@ class Profile:
             return sums[size:-size], sums[: -2 * size] + sums[2 * size :]
 
         (inside, beside), (length, lengths) = boxes(self.areas), boxes(self.upper - self.lower)
-        share, variances = length / np.maximum(lengths, 1e-300), boxes(self.variances)
+        # Where x repeats, cells have no length.
+        share, variances = length / np.where(lengths > 0, lengths, np.inf), boxes(self.variances)
         excess = inside - share * beside
         sigmas = excess / np.sqrt(np.maximum(variances[0] + share**2 * variances[1], 1e-300))
         sigmas = abs(sigmas) if self.has_dips else sigmas

@@ -12,7 +12,7 @@ from pytensor.tensor import TensorVariable
 
 from bayeslogic.data import Counts, Events, Measurements
 from bayeslogic.spectrum import likelihood
-from bayeslogic.spectrum.intensity import LOG_OF_ZERO, Intensity, as_input, is_non_negative
+from bayeslogic.spectrum.intensity import LOG_OF_ZERO, Intensity, is_non_negative
 from bayeslogic.spectrum.likelihood import DataInputs
 from bayeslogic.spectrum.rounding import cells_of
 from bayeslogic.spectrum.substitution import Substitution
@@ -55,20 +55,19 @@ class SpectrumGraphs:
                 parts = likelihood.of_cells(intensity, data, cells)
             else:
                 parts = likelihood.of_events(intensity, data)
-            self.inputs, self.auxiliaries[""] = parts.inputs, parts.logs
             if may_be_negative:
                 self.conditions += [intensity.total >= 0, intensity.is_nowhere_negative()]
         elif isinstance(data, Counts):
             parts, expected = likelihood.of_counts(intensity, data)
-            # Merged bins can hide a line. That is safe only if the search tries the candidates.
-            if parts.inputs and len(peaks) <= _MOST_MOVED_PEAKS:
-                self.inputs, self.auxiliaries[""] = parts.inputs, parts.logs
             if may_be_negative:
                 self.conditions.append(pt.all(expected >= 0))
         else:
             assert sigma is not None
-            parts = likelihood.of_measurements(intensity.density(as_input(data.x)), sigma, data)
+            parts = likelihood.of_measurements(intensity, sigma, data)
             self.conditions.append(pt.all(sigma > 0))
+        # Merged bins or points can hide a line: safe only if the search tries the candidates.
+        if isinstance(data, Events) or (parts.inputs and len(peaks) <= _MOST_MOVED_PEAKS):
+            self.inputs, self.auxiliaries[""] = parts.inputs, parts.logs
         charged = parts.total if parts.search_charge is None else parts.total - parts.search_charge
         self._parts, self.logp = parts, self._where_possible(charged)
 

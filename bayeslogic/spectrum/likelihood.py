@@ -76,13 +76,27 @@ class CellInputs:
         return [edges, is_seen, pieces, cells, (lower + upper) / 2, widths, weights]
 
 
-type DataInputs = EventInputs | BinInputs | CellInputs
+@dataclass(frozen=True)
+class PointInputs:
+    """The inputs through which compression swaps many measurements for fewer.
+
+    ``rest`` is the chi-square that those leave out.
+    """
+
+    x: SharedVariable
+    y: SharedVariable
+    inverse_sigma: SharedVariable
+    rest: SharedVariable
+
+
+type DataInputs = EventInputs | BinInputs | CellInputs | PointInputs
 
 
 class Parts(NamedTuple):
     """A log likelihood: its sum, and what makes its term for each event, bin or point.
 
-    ``logs`` is the log of what is expected at each place in the ``inputs``.
+    ``logs`` is the log of what is expected at each place in the ``inputs``; for measurements, that
+    itself.
     """
 
     total: TensorVariable
@@ -168,8 +182,20 @@ def _perfect_fit(n: np.ndarray) -> np.ndarray:
     return np.where(n > 1e4, stirling, xlogy(n, n) - n - gammaln(n + 1))
 
 
-def of_measurements(expected: TensorVariable, sigma: TensorVariable, data: Measurements) -> Parts:
-    """Independent Gaussian errors."""
-    squares, log_root = pt.sqr((as_input(data.y) - expected) / sigma), np.log(2 * np.pi) / 2
-    total = -0.5 * pt.sum(squares) - as_input(len(data)) * (pt.mean(pt.log(sigma)) + log_root)
-    return Parts(total, lambda: -0.5 * squares - pt.log(sigma) - log_root)
+def of_measurements(intensity: Intensity, sigma: TensorVariable, data: Measurements) -> Parts:
+    """Independent Gaussian errors, with inputs if their ratios are fixed."""
+    is_stated = data.sigma is not None and sigma.owner is None
+    own = data.sigma if data.sigma is not None and is_stated else np.ones(len(data))
+    inputs = PointInputs(*map(as_input, (data.x, data.y, 1 / own, 0.0)))
+    expected, scale = intensity.density(inputs.x), pt.ones(()) if is_stated else sigma
+    squares = pt.sqr((inputs.y - expected) * inputs.inverse_sigma / scale)
+    log_root = np.log(2 * np.pi) / 2
+    each = pt.mean(pt.log(scale)) + as_input(np.log(own).mean() + log_root)
+    total = -0.5 * pt.sum(squares) - as_input(len(data)) * each
+
+    def pointwise() -> TensorVariable:
+        return -0.5 * squares - pt.log(sigma) - log_root
+
+    if scale.ndim or len(intensity.breaks):
+        return Parts(total, pointwise)
+    return Parts(total - 0.5 * inputs.rest / scale / scale, pointwise, inputs, expected)

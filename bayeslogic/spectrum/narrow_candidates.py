@@ -43,7 +43,7 @@ def _of_box(profile: Profile, running: np.ndarray, size: int) -> list[Candidate]
     ends = np.maximum(first - reach, 0), np.minimum(first + size + reach, cells)
     beside = running[:, ends[1]] - running[:, ends[0]] - inside
     seen, length, variance = inside
-    share = length / np.maximum(beside[1], 1e-300)
+    share = length / np.where(beside[1] > 0, beside[1], np.inf)
     expected = share * (beside[0] + (not profile.has_dips))
     if profile.has_dips or seen.max() > _ENOUGH_FOR_A_MEDIAN:
         # Sidebands misjudge a curved background, which a running median follows.

@@ -113,10 +113,13 @@ def hidden_line(kind):
     values = np.append(simulated(400_000, share=0), rng.normal(0.52, 5e-5, 70))
     if kind == "events":
         return bl.Events(values, range=(0, 1))
+    if kind == "measurements":
+        x = np.linspace(0, 1, 60_000)
+        return bl.Measurements(x, rng.normal(9 + 3.2 * np.exp(-((x - 0.52) ** 2) / 5e-9)), 1.0)
     return bl.Counts(*np.histogram(values, 12_000, (0, 1)))
 
 
-@pytest.mark.parametrize("kind", ["events", "counts"])
+@pytest.mark.parametrize("kind", ["events", "counts", "measurements"])
 def test_a_faint_and_very_narrow_line_is_found_in_a_wide_window(kind):
     data = hidden_line(kind)
     told = bl.evidence(models.spectral_fit(data, [(0.5195, 0.5205)]), seed=0)
@@ -157,6 +160,33 @@ def test_compressed_bins_give_the_likelihood_of_all(level):
     if level > 1e6:
         # That loses digits with billions in a bin, and Stirling's formula loses none.
         exact = -np.sum(special.kl_div(counts, expected(means)) + np.log(2 * np.pi * counts) / 2)
+    assert target.density.gradients(point)[0, 1] == pytest.approx(exact, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("digits", "level", "is_stated"),
+    [(15, 0, True), (15, 1e9, False), (1, 0, False), (-1, 5, True)],
+)
+def test_compressed_measurements_give_the_likelihood_of_all(digits, level, is_stated):
+    rng = np.random.default_rng(1)
+    x = np.append(rng.uniform(0, 120, 9000), rng.uniform(150, 200, 3001)).round(digits)
+    sigma = 10 ** rng.uniform(-1, 1, len(x)) if is_stated else 0.7
+    y = rng.normal(level + 90 * stats.norm.pdf(x, 61, 9), sigma)
+    data = bl.Measurements(x, y, sigma if is_stated else None, range=(0, 200))
+    model = models.spectral_fit(data, [60], background="flat")
+    fit, target = bl.infer(model, seed=1), Target.of(Blueprint.of(model))
+    assert fit.compression_error < 1e-3
+    assert fit.mean("peak1_width") == pytest.approx(9, abs=4 * fit.sd("peak1_width"))
+
+    p = {rv.name: np.array([fit.mean(rv.name)]) for rv in model.free_RVs}
+    target.compressed.refine(point := target.density.locate(p))
+    [compression] = target.compressed.compressions.values()
+    assert len(compression.working()[compression.inputs.x]) < 1000
+    peak = stats.norm(p["peak1_position"], p["peak1_width"])
+    mean = (
+        p["peak1_yield"] * peak.pdf(x) / np.diff(peak.cdf([0, 200])) + p["background_yield"] / 200
+    )
+    exact = stats.norm.logpdf(y, mean, p.get("noise", sigma)).sum()
     assert target.density.gradients(point)[0, 1] == pytest.approx(exact, abs=1e-3)
 
 
