@@ -26,11 +26,14 @@ class Scan(NamedTuple):
     """For each rugged coordinate, a row of its values and one of the profile there."""
 
 
-def scan(density: Density, mode: Mode, prior: Marginals, scale: np.ndarray, best: float) -> Scan:
+def scan(
+    density: Density, mode: Mode, prior: Marginals, scale: np.ndarray, best: float, finest: float
+) -> Scan:
     """Vary each coordinate in turn, on a grid that is halved wherever it fails to follow.
 
     At each point the others take one Newton step too. For linear parameters that gives the profile
-    likelihood, which for a frequency is the periodogram. ``best`` is the highest known mode.
+    likelihood, which for a frequency is the periodogram. ``best`` is the highest known mode, and
+    ``finest`` the share of a prior below which the grid is not divided.
     """
     d, scores = density.size, np.linspace(-1, 1, tuning.SCAN_POINTS) * tuning.SCAN_REACH
     axes, scores = np.repeat(np.arange(d), len(scores)), np.tile(scores, d)
@@ -44,7 +47,7 @@ def scan(density: Density, mode: Mode, prior: Marginals, scale: np.ndarray, best
         fails = _fails(x, heights, slopes, mode.log_density) & is_inside
         # Where the grid is far too coarse, an interval may pass by luck.
         is_near = np.convolve(fails, np.ones(3), "same") > 0
-        is_halved = is_near & is_inside & (np.diff(levels) > tuning.FINEST_SHARE)
+        is_halved = is_near & is_inside & (np.diff(levels) > finest)
         if not len(rows := np.flatnonzero(is_halved)):
             break
         middles = (table[rows, :3] + table[rows + 1, :3]) / 2

@@ -14,7 +14,7 @@ from bayeslogic.sampling.modes import Mode, leading, lowest_that_matters, merged
 from bayeslogic.sampling.moves import wrapped_step
 from bayeslogic.sampling.optimiser import maximise
 from bayeslogic.sampling.profiles import Profiles
-from bayeslogic.sampling.scans import has_broad_component, scan
+from bayeslogic.sampling.scans import Scan, has_broad_component, scan
 from bayeslogic.sampling.starts import PriorDraws
 from bayeslogic.sampling.symmetry import keeps, labellings, swaps_of, with_images
 from bayeslogic.sampling.ties import ridges, saddles
@@ -78,8 +78,8 @@ class Search:
         scale = np.where(upper > lower, (upper - lower) / 1.35, 1.0)
         self.found = Landscape([], Marginals(pool.every), centre, scale, pool.has_boundary, [])
         self._ends: dict[bytes, float] = {}
-        self._best_scan: tuple[Mode, dict[int, np.ndarray]]
-        self._maxima = np.zeros(density.size, int)
+        self._best_scan: tuple[Mode, Scan]
+        self._maxima, self._finest = np.zeros(density.size, int), 0.0
         for _ in range(2 if starts else 0):
             self._optimise(approach(pool.starts(starts // 2, self.found.modes, rng)), scale)
 
@@ -105,16 +105,23 @@ class Search:
         exact = [each for each in swaps if keeps(self._density, each, probes, 0)]
         self.found = replace(self.found, swaps=exact)
         self._add(probes[:0])
-        self._ascend(self.found.modes[0])
-        if self._maxima.max() > tuning.RUGGED_MAXIMA:
-            self._replicate()
+        for self._finest in tuning.FINEST_SHARES:
+            self._ends.clear()
+            self._ascend(self.found.modes[0])
+            if self._maxima.max() > tuning.RUGGED_MAXIMA:
+                self._replicate()
+            else:
+                self._restart()
+            self._ascend(self.found.modes[0])
+            if (unresolved := self._best_scan[1].unresolved).max() <= tuning.UNRESOLVED_SHARE:
+                break
         else:
-            self._restart()
-        self._ascend(self.found.modes[0])
+            reason = "the density varies with {} on too fine a scale for so wide a prior"
+            raise Unsettled(reason, int(unresolved.argmax()))
         self._optimise(self._across_the_ends(), self.found.scale / 10)
         ends = self._draws.random(16, self._rng)
         is_broad = has_broad_component(self._density, self.found.modes[0], ends)
-        mode, grids, profiles, along = *self._best_scan, None, None
+        mode, grids, profiles, along = self._best_scan[0], self._best_scan[1].grids, None, None
         orders = labellings(exact, self._density.size)
         if 0 < len(grids) < self._density.size:
             profiles = Profiles(self._density, mode, grids, self.found.scale, orders)
@@ -165,12 +172,11 @@ class Search:
         # Interchangeable modes have the same height, and lead to the same places.
         key = np.round(mode.log_density, 2).tobytes()
         if key not in self._ends:
-            found = scan(self._density, mode, self.found.prior, self.found.scale, self._highest)
-            if found.unresolved.max() > 0.02:
-                reason = "the density varies with {} on too fine a scale for so wide a prior"
-                raise Unsettled(reason, int(found.unresolved.argmax()))
+            found = scan(
+                self._density, mode, self.found.prior, self.found.scale, self._highest, self._finest
+            )
             if mode.log_density > max(self._ends.values(), default=-np.inf):
-                self._best_scan = mode, found.grids
+                self._best_scan = mode, found
             self._ends[key] = mode.log_density
             self._maxima = np.maximum(self._maxima, found.maxima)
             # Short first steps, so as to stay on a narrow hill.

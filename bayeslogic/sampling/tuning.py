@@ -21,8 +21,11 @@ MOST_MODES = 800
 """Six interchangeable components make 720. Each mode slows every draw of the proposal."""
 SCAN_POINTS, SCAN_REACH = 32, 4.2
 """A scan's first grid, in normal scores of the prior: it leaves out 3e-5 of it."""
-FINEST_SHARE = 2.0**-22
-"""Of a coordinate's prior, below which a scan divides no further. It resolves a million modes."""
+FINEST_SHARES = 2.0**-17, 2.0**-22
+"""Of a coordinate's prior, below which a scan divides no further. The second resolves a million
+modes, and is used only if the best mode needs it: a poor one may be as spiky as it likes."""
+UNRESOLVED_SHARE = 0.02
+"""Of a prior, that the scan through the best mode may leave."""
 RUGGED_MAXIMA = 32
 """A coordinate with more maxima than this has more than the first optimisations can visit."""
 AGREEING_SEARCHES = 3

@@ -38,7 +38,7 @@ def test_one_frequency_among_hundreds(seed):
 
 
 def test_structure_that_is_too_fine_is_refused(monkeypatch):
-    monkeypatch.setattr(tuning, "FINEST_SHARE", 2.0**-10)
+    monkeypatch.setattr(tuning, "FINEST_SHARES", (2.0**-8, 2.0**-10))
     t = np.random.default_rng(0).uniform(0, 1e5, 25)
     with pytest.raises(Unsettled, match="too fine") as refusal:
         searched(sinusoid(t, 4 * np.sin(t)))
