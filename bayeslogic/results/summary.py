@@ -139,12 +139,13 @@ def _notes(posterior: PosteriorBase) -> list[str]:
     spectra = posterior.spectra.items()
     notes = [f"Data of {called(name)}: {repr(each.data).strip('<>')}." for name, each in spectra]
     draws = posterior.marginals.draws()
-    scalars = [name for name, each in posterior.variables.items() if each.prior and not each.shape]
+    shown = listed(posterior.variables, posterior.belief)
+    scalars = [name for name, each in shown.items() if each.prior and not each.shape]
     split = ", ".join(name for name in scalars if is_split(draws[name]))
-    if split or posterior.checks.get("modes", 1) > 1:
+    # The modes of a vector that gives way to its sorted elements may be mere relabellings.
+    if split or (posterior.checks.get("modes", 1) > 1 and len(shown) == len(posterior.variables)):
         where = f" in {split}" if split else ""
         notes.append(f"There are several modes{where}, which a mean hides: see plot('marginals').")
-    shown = listed(posterior.variables, posterior.belief)
     if beyond := [n for n, v in shown.items() if v.is_angle and _passes_pi(draws[n])]:
         notes.append(
             f"Angles are given within π of their circular mean, so {', '.join(beyond)} may pass ±π."

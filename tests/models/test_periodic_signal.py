@@ -161,7 +161,7 @@ def test_two_signals_are_recovered_in_order_of_period(fit):
     assert 0.02 < fit.prob("signal1_phase > 0") < 0.98
     assert abs(fit.mean("signal1_phase")) == pytest.approx(np.pi, abs=0.15)
     summary = str(fit.summary())
-    assert "unsorted" not in summary
+    assert "unsorted" not in summary and "several modes" not in summary
     assert summary.count("Jeffreys(lower=3, upper=12)") == 2
 
 
