@@ -112,7 +112,7 @@ def converge(
 
 
 def _retuned(chains: Chains, effective: float) -> Settings:
-    old, points = chains.settings, np.vstack(chains.unwarped)
+    old, points = chains.settings, np.concatenate(chains.unwarped)
     root = old.root
     if root.ndim == 2:
         thinned = points[:: max(1, int(len(points) / max(2 * effective, 200)))]

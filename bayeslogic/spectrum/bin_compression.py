@@ -28,6 +28,8 @@ _AROUND_A_CANDIDATE = np.sinh(np.linspace(-3, 3, 25))
 
 
 class BinCompression(DyadicCompression):
+    inputs: BinInputs
+
     def __init__(self, data: Counts, inputs: BinInputs) -> None:
         super().__init__(np.append(data.lower, data.upper[-1]))
         self.inputs, self._data, self.is_short = inputs, data, len(data) <= _SHORT

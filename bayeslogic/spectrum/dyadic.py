@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 import numpy as np
 
 from bayeslogic.spectrum.compression import InputValues
+from bayeslogic.spectrum.likelihood import BinInputs, PointInputs
 
 ORDER = 8
 """The weighted bins or points that stand for a panel."""
@@ -19,9 +20,10 @@ type Splits = dict[int, np.ndarray]
 
 
 class DyadicCompression(ABC):
-    """What ``Compression`` is to events. The reference is the data themselves, between ``edges``."""
+    """What ``Compression`` is to events. The reference is the data themselves."""
 
     is_short = False
+    inputs: BinInputs | PointInputs
 
     def __init__(self, edges: np.ndarray) -> None:
         self._edges, count = edges, len(edges) - 1

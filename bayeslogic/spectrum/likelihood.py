@@ -186,7 +186,7 @@ def of_measurements(intensity: Intensity, sigma: TensorVariable, data: Measureme
     """Independent Gaussian errors, with inputs if their ratios are fixed."""
     is_stated = data.sigma is not None and sigma.owner is None
     own = data.sigma if data.sigma is not None and is_stated else np.ones(len(data))
-    inputs = PointInputs(*map(as_input, (data.x, data.y, 1 / own, 0.0)))
+    inputs = PointInputs(as_input(data.x), as_input(data.y), as_input(1 / own), as_input(0.0))
     expected, scale = intensity.density(inputs.x), pt.ones(()) if is_stated else sigma
     squares = pt.sqr((inputs.y - expected) * inputs.inverse_sigma / scale)
     log_root = np.log(2 * np.pi) / 2

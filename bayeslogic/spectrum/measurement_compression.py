@@ -56,11 +56,14 @@ class _Rules(NamedTuple):
 
 
 class MeasurementCompression(DyadicCompression):
+    inputs: PointInputs
+
     def __init__(self, data: Measurements, inputs: PointInputs) -> None:
         super().__init__(np.append(data.x, data.x[-1]))
         self.inputs, self._data = inputs, data
-        columns = data.x, data.y, inputs.inverse_sigma.get_value(borrow=True)
-        self._own = rules = _Rules(*(each[:, None] for each in columns), rest=np.zeros(len(data)))
+        roots = inputs.inverse_sigma.get_value(borrow=True)
+        rules = _Rules(data.x[:, None], data.y[:, None], roots[:, None], np.zeros(len(data)))
+        self._own = rules
         self._rules: dict[int, _Rules] = {}
         for size in reversed(self._split):
             self._rules[size] = rules = rules.merged(2 if self._rules else size)
