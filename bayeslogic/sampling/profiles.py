@@ -6,10 +6,11 @@ rugged coordinate is drawn from its own table, and the others from around their 
 
 import numpy as np
 
-from bayeslogic.sampling.density import Density, log_density
+from bayeslogic.sampling.density import log_density
 from bayeslogic.sampling.mixture import Mixture, inverse_root
 from bayeslogic.sampling.modes import Mode
 from bayeslogic.sampling.moves import wrapped_step
+from bayeslogic.sampling.symmetry import Relabelled
 from bayeslogic.sampling.tuning import NEGLIGIBLE_NATS
 from bayeslogic.sampling.weights import log_sum
 
@@ -19,19 +20,14 @@ _NEWTON_STEPS = 8
 class Profiles:
     """``grids`` holds rows of a value and a rough profile there, for each rugged coordinate.
 
-    The shifts of the other coordinates add up. ``orders`` are the labellings to average over.
+    The shifts of the other coordinates add up. It is averaged over the labellings.
     """
 
     def __init__(
-        self,
-        density: Density,
-        mode: Mode,
-        grids: dict[int, np.ndarray],
-        scale: np.ndarray,
-        orders: np.ndarray,
+        self, density: Relabelled, mode: Mode, grids: dict[int, np.ndarray], scale: np.ndarray
     ) -> None:
         self._rest = rest = np.setdiff1d(np.arange(density.size), list(grids))
-        self._centre, self._orders = mode.point[rest], orders
+        self._centre, self._orders = mode.point[rest], density.orders
         root = inverse_root(np.linalg.qr(inverse_root(mode.root)[:, rest], mode="r").T).T
         self._residuals = Mixture(np.ones(1), np.zeros((1, len(rest))), root[None])
         covariance = np.zeros((density.size,) * 2)
@@ -74,7 +70,7 @@ class Profiles:
 
 
 def _refit(
-    density: Density, points: np.ndarray, covariance: np.ndarray, scale: np.ndarray
+    density: Relabelled, points: np.ndarray, covariance: np.ndarray, scale: np.ndarray
 ) -> np.ndarray:
     """Damped Newton steps, in place. Returns the log density that each point has reached."""
     rows, damping = density.gradients(points), np.ones((len(points), 1))

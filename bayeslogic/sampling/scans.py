@@ -10,6 +10,7 @@ from bayeslogic.sampling import tuning
 from bayeslogic.sampling.density import Density, log_density
 from bayeslogic.sampling.marginals import Marginals
 from bayeslogic.sampling.modes import Mode
+from bayeslogic.sampling.symmetry import Relabelled
 
 _NUMBERS_AT_ONCE = 1_000_000
 _RAYS, _STEPS_ALONG_A_RAY = 16, 32
@@ -27,7 +28,7 @@ class Scan(NamedTuple):
 
 
 def scan(
-    density: Density, mode: Mode, prior: Marginals, scale: np.ndarray, best: float, finest: float
+    density: Relabelled, mode: Mode, prior: Marginals, scale: np.ndarray, best: float, finest: float
 ) -> Scan:
     """Vary each coordinate in turn, on a grid that is halved wherever it fails to follow.
 
@@ -91,7 +92,7 @@ def _maxima(heights: np.ndarray, is_inside: np.ndarray) -> np.ndarray:
 class _Line:
     """Points that differ from a mode in one coordinate each, ``axes``, which has the value x."""
 
-    def __init__(self, density: Density, mode: Mode, scale: np.ndarray) -> None:
+    def __init__(self, density: Relabelled, mode: Mode, scale: np.ndarray) -> None:
         self._density, self._centre, self._longest = density, mode.point, 1.5 * scale
         self._covariance = mode.root @ mode.root.T
 
@@ -101,7 +102,7 @@ class _Line:
         return np.hstack([self._evaluated(axes[part], x[part])[0] for part in parts])
 
     def best_points(self, axes: np.ndarray, x: np.ndarray) -> np.ndarray:
-        return self._evaluated(axes, x)[1]
+        return self._density.allowed(self._evaluated(axes, x)[1])[0]
 
     def _evaluated(self, axes: np.ndarray, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         own, points = (np.arange(len(x)), axes), np.tile(self._centre, (len(x), 1))

@@ -16,7 +16,7 @@ from bayeslogic.sampling.optimiser import maximise
 from bayeslogic.sampling.profiles import Profiles
 from bayeslogic.sampling.scans import Scan, has_broad_component, scan
 from bayeslogic.sampling.starts import PriorDraws
-from bayeslogic.sampling.symmetry import keeps, labellings, swaps_of, with_images
+from bayeslogic.sampling.symmetry import Relabelled, keeps, labellings, swaps_of, with_images
 from bayeslogic.sampling.ties import ridges, saddles
 from bayeslogic.sampling.weights import shares
 
@@ -79,6 +79,7 @@ class Search:
         self.found = Landscape([], Marginals(pool.every), centre, scale, pool.has_boundary, [])
         self._ends: dict[bytes, float] = {}
         self._best_scan: tuple[Mode, Scan]
+        self._relabelled: Relabelled
         self._maxima, self._finest = np.zeros(density.size, int), 0.0
         for _ in range(2 if starts else 0):
             self._optimise(approach(pool.starts(starts // 2, self.found.modes, rng)), scale)
@@ -104,6 +105,7 @@ class Search:
         swaps = swaps_of(self._density, probes)
         exact = [each for each in swaps if keeps(self._density, each, probes, 0)]
         self.found = replace(self.found, swaps=exact)
+        self._relabelled = Relabelled(self._density, swaps)
         self._add(probes[:0])
         for self._finest in tuning.FINEST_SHARES:
             self._ends.clear()
@@ -124,7 +126,7 @@ class Search:
         mode, grids, profiles, along = self._best_scan[0], self._best_scan[1].grids, None, None
         orders = labellings(exact, self._density.size)
         if 0 < len(grids) < self._density.size:
-            profiles = Profiles(self._density, mode, grids, self.found.scale, orders)
+            profiles = Profiles(self._relabelled, mode, grids, self.found.scale)
         modes = leading(self.found.modes)
         # Where one mode is its own image, the chains spread across its ties by themselves.
         if swaps and len(modes) > 1 and (ties := saddles(self._density, modes, swaps, orders)):
@@ -172,15 +174,14 @@ class Search:
         # Interchangeable modes have the same height, and lead to the same places.
         key = np.round(mode.log_density, 2).tobytes()
         if key not in self._ends:
-            found = scan(
-                self._density, mode, self.found.prior, self.found.scale, self._highest, self._finest
-            )
+            prior, scale = self.found.prior, self.found.scale
+            found = scan(self._relabelled, mode, prior, scale, self._highest, self._finest)
             if mode.log_density > max(self._ends.values(), default=-np.inf):
                 self._best_scan = mode, found
             self._ends[key] = mode.log_density
             self._maxima = np.maximum(self._maxima, found.maxima)
             # Short first steps, so as to stay on a narrow hill.
-            best = self._best_of(found.starts, np.minimum(3 * mode.widths, self.found.scale))
+            best = self._best_of(found.starts, np.minimum(3 * mode.widths, scale))
             is_better = best and best.log_density > mode.log_density + 0.1
             self._ends[key] = self._ascend(best) if best and is_better else mode.log_density
         return self._ends[key]

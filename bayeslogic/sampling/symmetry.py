@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayeslogic.sampling.density import Density
+from bayeslogic.sampling.density import Density, log_density
 from bayeslogic.sampling.modes import Mode
 from bayeslogic.sampling.tuning import MOST_MODES
 
@@ -76,3 +76,27 @@ def labellings(swaps: list[np.ndarray], size: int) -> np.ndarray:
         if len(found) > 24:
             return np.array(found[:1])
     return np.array(sorted(found))
+
+
+class Relabelled:
+    """A density that goes on past a constraint on the order of interchangeable components.
+
+    Otherwise one that is found first keeps its label, and bars the others from half of their range.
+    """
+
+    def __init__(self, density: Density, swaps: list[np.ndarray]) -> None:
+        self._density, self.size, self.bounded = density, density.size, density.bounded
+        self.orders = labellings(swaps, density.size)
+
+    def gradients(self, points: np.ndarray) -> np.ndarray:
+        return self.allowed(points)[1]
+
+    def allowed(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each point in the first labelling that has any density, and its row in its own."""
+        moved, rows = points.copy(), self._density.gradients(points)
+        for order in self.orders[1:]:
+            if not len(barred := np.flatnonzero(log_density(rows) == -np.inf)):
+                break
+            moved[barred] = points[barred][:, order]
+            rows[np.ix_(barred, [0, 1, *(2 + order)])] = self._density.gradients(moved[barred])
+        return moved, rows

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from densities import NumPyDensity, gaussians, sinusoid
+from densities import Kernel, NumPyDensity, gaussians, sinusoid
 
 from bayeslogic.sampling import tuning
 from bayeslogic.sampling.modes import leading
@@ -66,3 +66,26 @@ def test_the_one_draw_that_no_known_mode_explains_is_a_start():
     plain = density.draw_prior
     density.draw_prior = lambda n, rng: np.vstack([plain(n - 1, rng), centres[2] + 0.35])
     assert len(searched(density).modes) == 3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_constraint_on_their_order_does_not_bar_components_from_a_mode(seed):
+    """Every start gives the strong bump the second label, but a weaker one lies above it."""
+    places, heights, widths = np.array([[4.0, 7.0], [30, 14], [0.5, 0.5]])
+
+    def likelihood(x):
+        z = (x[:, :, None] - places) / widths
+        bumps = np.exp(-(z**2) / 2)
+        missed = 1 - bumps
+        slopes = -np.sum(heights * missed[:, ::-1] * bumps * z / widths, axis=2)
+        return -missed.prod(axis=1) @ heights, slopes
+
+    density = NumPyDensity(likelihood, 2)
+    free = density.gradients
+    wall = np.array([-np.inf, 0, 0, 0])
+    density.gradients = Kernel(lambda x: free(x) + np.where(x[:, :1] > x[:, 1:], wall, 0), 2)
+    density.values = density.accurate = density.gradients
+    start = np.array([0.0, 4.0])
+    search = Search(density, np.random.default_rng(seed), 4096, 2, lambda x: 0 * x + start)
+    with np.errstate(all="ignore"):
+        assert search.completed().modes[0].point == pytest.approx(places, abs=0.1)
