@@ -45,7 +45,7 @@ class Marginal:
         terms = stable_terms(original)
         tabulation.program.check_determined(terms.items(), tabulation.dependence.roots)
         check_fixed_parameters(Tabulation(original, reach), terms)
-        self._parts = {name: self._split(t) for name, t in terms.items() if tabulation.varies(t)}
+        self._parts = {name: self._split(t) for name, t in terms.items() if self._varies(t)}
         parts = [part for each in self._parts.values() for part in each]
         scopes = {scope for part in parts for scope in tabulation.dependence.compact(part).flat}
         self._plan = arrange(tabulation.scalars, scopes)
@@ -142,6 +142,11 @@ class Marginal:
         states |= {s: at[rows[:, plan.local.blocks[s]]] for s, at in plan.local.states.items()}
         values = self._tabulation.discrete_values(states)
         return {name: values[free[name]] for name in self.original.discrete}
+
+    def _varies(self, term: TensorVariable) -> bool:
+        """With the discrete unknowns, if only in whether its parameters are valid."""
+        checks = (holds for holds, _ in conditions(self._tabulation, term))
+        return self._tabulation.varies(term) or any(map(self._tabulation.varies, checks))
 
     def _split(self, term: TensorVariable) -> list[TensorVariable]:
         """A term's parts; and the checks of its parameters and indices, as parts of their own."""

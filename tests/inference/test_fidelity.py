@@ -253,6 +253,27 @@ def test_missing_counts_are_drawn_and_not_summed():
 
 
 @pytest.mark.filterwarnings("ignore:Data in y", "ignore:invalid value encountered in cast")
+def test_missing_counts_whose_rate_depends_on_a_discrete_unknown():
+    y, places = np.random.default_rng(3).poisson([3] * 12 + [1] * 18).astype(float), np.arange(30)
+    y[[5, 13, 22]] = np.nan
+    with pm.Model():
+        is_early = pm.DiscreteUniform("change", 0, 29) >= places
+        rate = pt.switch(is_early, pm.Exponential("early", 1), pm.Exponential("late", 1))
+        pm.Poisson("y", rate, observed=y)
+        result = bl.evidence(seed=1, method="importance")
+
+    def log_z(part):
+        seen = part[~np.isnan(part)]
+        shape = seen.sum() + 1
+        return (
+            special.gammaln(shape) - shape * np.log1p(len(seen)) - special.gammaln(seen + 1).sum()
+        )
+
+    each = [log_z(y[: k + 1]) + log_z(y[k + 1 :]) for k in places]
+    assert_right(result, special.logsumexp(each) - np.log(30))
+
+
+@pytest.mark.filterwarnings("ignore:Data in y", "ignore:invalid value encountered in cast")
 @pytest.mark.parametrize(
     ("declare", "law"),
     [
