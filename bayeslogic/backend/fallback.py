@@ -17,6 +17,7 @@ from cachetools import LRUCache
 from numba import types
 from pytensor.gradient import NullTypeGradError
 from pytensor.graph import Variable, clone_replace, rewrite_graph
+from pytensor.graph.traversal import toposort
 from pytensor.graph.utils import MethodNotDefined
 from pytensor.tensor import TensorVariable
 
@@ -96,6 +97,7 @@ class Fallback:
 
     def _loaded_or_compiled(self, gradient: bool, fingerprint: Fingerprint) -> Any:
         key = None if fingerprint.foreign else fingerprint.digest
+        calls_python = any(_is_pymcs_python(node.op) for node in toposort(self._parts))
 
         def stub(*arguments: Any) -> None:
             raise NotImplementedError
@@ -113,7 +115,7 @@ class Fallback:
         with disk.turn(key), collector.paused(), quiet[0], quiet[1]:
             if not disk.holds(key, _SIGNATURE):
                 implementation()
-            if all(
+            if not calls_python and all(
                 is_library_class(type(x)) and not hasattr(x, "perform") for x in fingerprint.foreign
             ):
                 return disk.cfunc(names["kernel"], _SIGNATURE, key)
@@ -142,7 +144,7 @@ class Fallback:
             x, pieces = _flat(self._unknowns)
             [stacked] = clone_replace([_joined([*outputs, *(slopes or [])])], pieces)
             mode = pytensor.compile.get_mode("NUMBA").excluding("local_greedy_distributor")
-            mode = mode.register((called_safely(_has_numba_code), 100))
+            mode = mode.register((called_safely(_has_numba_code, _is_pymcs_python), 100))
             try:
                 made = pytensor.function(
                     [x, *self._data], [stacked], mode, on_unused_input="ignore"
@@ -161,6 +163,12 @@ def _has_numba_code(op: object) -> bool:
     from pytensor.link.numba.dispatch import numba_funcify
 
     return numba_funcify.dispatch(type(op)) is not numba_funcify.dispatch(object)
+
+
+def _is_pymcs_python(op: object) -> bool:
+    """An exception from such an Op would crash a C callback, as one from a user's would."""
+    core = getattr(op, "core_op", op)
+    return type(core).__module__.startswith("pymc.") and not _has_numba_code(core)
 
 
 def _slopes(

@@ -66,13 +66,17 @@ class _UsersOwn(Op):
         raise PicklingError
 
 
-def called_safely(is_exempt: Callable[[Op], bool] = lambda op: False) -> GraphRewriter:
+def called_safely(
+    is_exempt: Callable[[Op], bool] = lambda op: False,
+    is_also: Callable[[Op], bool] = lambda op: False,
+) -> GraphRewriter:
     """The rewrite after which a user's Python code is called by ``callbacks``."""
 
     @node_rewriter(None)
     def wrapped(graph: FunctionGraph, node: Apply) -> list[Variable] | None:
         core = getattr(node.op, "core_op", node.op)
         is_python = isinstance(core, FromFunctionOp) or not is_library_class(type(core))
+        is_python = is_python or is_also(core)
         if not is_python or isinstance(core, RandomVariable | HasInnerGraph) or is_exempt(core):
             return None
         return Apply(_UsersOwn(node), node.inputs, [each.type() for each in node.outputs]).outputs
